@@ -10,6 +10,7 @@ from collections.abc import Awaitable, Generator, Hashable, Iterable, Iterator, 
 from typing import TypeAlias
 
 import anyio
+from msgspec import Struct
 
 from walker.graph.cancellation import as_failure
 from walker.graph.events import NodeExpanded, NodeFailed, NodeFinished, NodeSkipped, Place, WalkListener
@@ -17,6 +18,15 @@ from walker.graph.graph import Graph, Run
 
 _UNKNOWN_BACKLOG = 32
 """How many nodes an iterable is assumed to have left."""
+
+
+class Spare(Struct, frozen=True):
+    """A node may return its pairs in this, if they are worth running only with permits that nothing else wants.
+
+    They are dropped once any node has failed.
+    """
+
+    pairs: Iterable[tuple[Hashable, Run]]
 
 
 class Level:
@@ -47,12 +57,13 @@ class GraphLevel(Level):
 
 
 class LazyLevel(Level):
-    """It is in the schedule's `offering` until its iterable ends. A `listed` one can be read to its end for free."""
+    """It waits for its turn in `line` until its iterable ends. A `listed` one can be read to its end for free."""
 
-    __slots__ = ("listed", "pairs")
+    __slots__ = ("line", "listed", "pairs")
 
-    def __init__(self, parent: "AnyLevel", place: Place, pairs: Iterable[object]) -> None:
+    def __init__(self, parent: "AnyLevel", place: Place, pairs: Iterable[object], line: "deque[AnyLevel]") -> None:
         super().__init__(parent, place, 1)
+        self.line = line
         self.pairs: Iterator[object] = iter(pairs)
         self.listed = isinstance(pairs, (list, tuple))
 
@@ -69,18 +80,19 @@ Node: TypeAlias = tuple[AnyLevel, Hashable, Run | None]
 
 
 class Schedule:
-    """The state of one walk. `offering` holds the levels that have a node to start.
+    """The state of one walk. `offering` holds the levels that have a node to start, and `spare` those that can wait.
 
     A worker calls `take` for a node, and then exactly one of `finish`, `expand`, `fail` and `skip`. Those release or
     skip the node's dependents, and tell the listener.
     """
 
-    __slots__ = ("_top", "failures", "listener", "offering", "skips")
+    __slots__ = ("_top", "failures", "listener", "offering", "skips", "spare")
 
     def __init__(self, graph: Graph, listener: WalkListener | None) -> None:
         self.listener = listener
         self._top = GraphLevel(None, None, graph)
         self.offering: deque[AnyLevel] = deque([self._top] if len(graph) else [])
+        self.spare: deque[AnyLevel] = deque()
         self.failures: list[tuple[Place, Exception]] = []
         self.skips: list[Place] = []
 
@@ -90,22 +102,24 @@ class Schedule:
         return not self._top.open
 
     def backlog(self) -> int:
-        """A quick estimate of how many nodes could start. It is zero only if none can."""
+        """A quick estimate of how many nodes could start, spare ones aside. It is zero only if none can."""
         if not self.offering:
             return 0
         first = self.offering[0]
         return len(self.offering) - 1 + (len(first.ready) if isinstance(first, GraphLevel) else _UNKNOWN_BACKLOG)
 
     def take(self, stopped: bool) -> Node | None:
-        """The next node. None means that an iterable ended instead. Call it only while something is `offering`."""
+        """The next node. None means that an iterable ended instead. Call it only while some level is in line."""
         offering = self.offering
-        level = offering.popleft()
+        level = (offering or self.spare).popleft()
         if isinstance(level, GraphLevel):
             key = level.ready.popleft()
             if level.ready:
                 offering.append(level)
             return level, key, level.runs[key]
-        if stopped and not level.listed:
+        if level.line is self.spare and (stopped or self.failures):
+            pass
+        elif stopped and not level.listed:
             level.cut_short = True
         else:
             try:
@@ -113,7 +127,7 @@ class Schedule:
                     case (key, run) if callable(run) or run is None:
                         hash(key)
                         level.open += 1
-                        offering.append(level)
+                        level.line.append(level)
                         return level, key, run
                     case other:
                         raise TypeError(f"a node's iterable must give (key, callable) pairs, not {_shape(other)}")
@@ -131,11 +145,15 @@ class Schedule:
         """Starts the nested walk that a node returned, or fails the node if that is not what it is."""
         place = Place(level.place, key)
         nested: AnyLevel
+        line = self.offering
         try:
             if isinstance(returned, Graph):
                 nested = GraphLevel(level, place, returned)
             elif isinstance(returned, Iterable) and not isinstance(returned, (str, bytes, Mapping, Awaitable)):
-                nested = LazyLevel(level, place, returned)
+                nested = LazyLevel(level, place, returned, line)
+            elif isinstance(returned, Spare):
+                line = self.spare
+                nested = LazyLevel(level, place, returned.pairs, line)
             else:
                 raise TypeError(
                     "a node must return None, a Graph or an iterable of (key, callable) pairs, "
@@ -147,7 +165,7 @@ class Schedule:
         if self.listener is not None:
             self.listener(NodeExpanded(place))
         if nested.open:
-            self.offering.append(nested)
+            line.append(nested)
         else:
             self._leave(nested)
 
@@ -172,7 +190,7 @@ class Schedule:
 
     def abandon(self) -> None:
         """Lets unfinished generators clean up, when the walk is cancelled."""
-        for level in self.offering:
+        for level in (*self.offering, *self.spare):
             if isinstance(level, LazyLevel):
                 level.close()
 

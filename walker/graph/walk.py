@@ -5,13 +5,16 @@ A worker goes from one ready node to the next, and ends when there is none. Only
 is enough that each one starts others, for the work that it leaves behind, just before it awaits a node.
 """
 
+from collections.abc import Awaitable
 from inspect import isawaitable
 from types import CoroutineType
+from typing import Literal
 
 import anyio
 from anyio.abc import TaskGroup
 from anyio.lowlevel import checkpoint, checkpoint_if_cancelled
 
+from walker.graph.adaptive import AUTO, AdaptivePool
 from walker.graph.cancellation import as_failure
 from walker.graph.events import NodeStarted, Place, WalkListener, with_log
 from walker.graph.graph import Graph
@@ -23,20 +26,28 @@ _NODES_PER_CHECKPOINT = 200
 
 
 async def walk(
-    graph: Graph, *, limit: int = 10, on_event: WalkListener | None = None, stop: anyio.Event | None = None
+    graph: Graph,
+    *,
+    limit: int | Literal["auto"] = 10,
+    on_event: WalkListener | None = None,
+    stop: anyio.Event | None = None,
 ) -> WalkResult:
     """Runs each node once those it waits for are done, with at most `limit` running at a time.
 
     A node that raises skips what depends on it or on its parents, and is reported in the result. Once `stop` is set,
     running nodes finish and the rest are skipped. A cycle or a missing key raises before any node runs.
+    With `limit="auto"` the limit starts at ten, widens while nodes stay as quick, and narrows when they slow down.
     """
-    if limit < 1:
+    if isinstance(limit, str):
+        if limit != AUTO:
+            raise ValueError(f'limit must be a number or "auto", not {limit!r}')
+    elif limit < 1:
         raise ValueError(f"limit must be at least 1, not {limit}")
     schedule = Schedule(graph, with_log(on_event))
     try:
         # The caller's task runs no node, because an interrupt breaks through a shield there but not in a child.
         async with anyio.create_task_group() as tasks:
-            workers = _Workers(schedule, tasks, limit, stop)
+            workers = _Workers(schedule, tasks, AdaptivePool() if isinstance(limit, str) else limit, stop)
             workers.start(1)
     except BaseExceptionGroup as group:
         # What a listener raised, or an exit: the caller should see it as it is.
@@ -54,12 +65,16 @@ async def walk(
 class _Workers:
     """The tasks of one walk. `lost` says why one of them ended before its work did, if any has."""
 
-    def __init__(self, schedule: Schedule, tasks: TaskGroup, limit: int, stop: anyio.Event | None) -> None:
+    def __init__(
+        self, schedule: Schedule, tasks: TaskGroup, limit: int | AdaptivePool, stop: anyio.Event | None
+    ) -> None:
         self._schedule = schedule
         self._tasks = tasks
         self._stop = stop
         self._admissions: Admissions[Node] = Admissions()
-        self._permits = limit
+        self._adaptive = limit if isinstance(limit, AdaptivePool) else None
+        self._permits = limit.limit if isinstance(limit, AdaptivePool) else limit
+        """The permits that no worker holds. They are owed while a limit that has narrowed is still exceeded."""
         self._starting = 0
         self.lost: Exception | None = None
 
@@ -82,18 +97,19 @@ class _Workers:
 
     async def _run_nodes(self) -> None:
         schedule, admissions, stop = self._schedule, self._admissions, self._stop
-        offering, queues, listener = schedule.offering, admissions.queues, schedule.listener
+        offering, spare, queues, listener = schedule.offering, schedule.spare, admissions.queues, schedule.listener
+        adaptive = self._adaptive
         cancelled = anyio.get_cancelled_exc_class()
         await checkpoint_if_cancelled()
         turns = 0
-        while True:
+        while self._permits >= 0:
             turns += 1
             if not turns % _NODES_PER_CHECKPOINT:
                 await checkpoint()
             stopped = stop is not None and stop.is_set()
             node = admissions.next(regardless=stopped) if queues else None
             if node is None:
-                if not offering:
+                if not offering and (queues or not spare):
                     break
                 if (node := schedule.take(stopped)) is None:
                     continue
@@ -111,9 +127,9 @@ class _Workers:
                 returned = None if run is None else run()
                 while returned is not None and (returned.__class__ is CoroutineType or isawaitable(returned)):
                     awaited = True
-                    if self._permits and (offering or queues):
-                        self.start(schedule.backlog() + admissions.can_admit())
-                    returned = await returned
+                    if self._permits and (offering or queues or spare):
+                        self.start(schedule.backlog() + (admissions.can_admit() if queues else bool(spare)))
+                    returned = await (returned if adaptive is None else self._timed(returned, adaptive))
             except Exception as error:
                 schedule.fail(level, key, error)
             except cancelled as error:
@@ -130,3 +146,14 @@ class _Workers:
             if awaited:
                 # A node may have shielded itself from a cancellation, and no other should start after it.
                 await checkpoint_if_cancelled()
+
+    async def _timed(self, work: Awaitable[object], adaptive: AdaptivePool) -> object:
+        call, ok = adaptive.begin(None, anyio.current_time()), False
+        try:
+            returned = await work
+            ok = True
+        finally:
+            before = adaptive.limit
+            adaptive.end(call, anyio.current_time(), ok=ok)
+            self._permits += adaptive.limit - before
+        return returned

@@ -66,16 +66,16 @@ class HumanView:
         self._out.flush()
 
     def diagnostics(self, diagnostics: Sequence[Diagnostic]) -> None:
-        from walker.report.text.diagnostics import compact_warnings, diagnostic_text
+        from walker.report.text.diagnostics import abridged, compact_warnings, diagnostic_text, listed_text
 
         self._terminal.flush()
         warnings = self._out if self.warn_on_stdout else self._terminal.err
         if self._display.compact_warnings and not has_errors(diagnostics):
             warnings.write(compact_warnings(diagnostics, warnings.palette))
         else:
-            for group in self._grouped(diagnostics):
+            for group, listed in abridged(self._grouped(diagnostics)):
                 stream = warnings if group[0].severity == "warning" else self._terminal.err
-                stream.write(diagnostic_text(group, stream.palette, stream.width))
+                stream.write(diagnostic_text(group, stream.palette, stream.width) + listed_text(listed))
                 stream.flush()
         self._terminal.flush()
 

@@ -10,6 +10,7 @@ from walker.report.style import PLAIN, Palette, counted, harmless, one_line
 _MOST_LINES = 6
 _MOST_COLUMNS = 200
 _MOST_ADDRESSES = 3
+_MOST_IN_FULL = 5
 _MERGED = (Code.DEPRECATED, Code.PROVIDER, Code.UNDECLARED_VARIABLE)
 _HEADER = re.compile(r'[\w-]+(?:[ \t]+(?:"[^"\n]*"|[\w-]+))*(?=[ \t]*\{)')
 
@@ -38,6 +39,32 @@ def merged(warnings: Sequence[Diagnostic]) -> list[list[Diagnostic]]:
     groups = folded(apart) + consolidated(w for w in warnings if w.code in _MERGED and w.range)
     positions = {id(warning): position for position, warning in enumerate(warnings)}
     return sorted(groups, key=lambda group: positions[id(group[0])])
+
+
+def abridged(groups: Iterable[list[Diagnostic]]) -> list[tuple[list[Diagnostic], list[Diagnostic]]]:
+    """Each group to show in full, with the errors to list after it in a line each.
+
+    Those are errors of one kind at one place that say something else about each instance, past the first few.
+    """
+    shown: list[tuple[list[Diagnostic], list[Diagnostic]]] = []
+    alike: dict[object, list[list[Diagnostic]]] = {}
+    for group in groups:
+        first = group[0]
+        listed: list[Diagnostic] = []
+        is_brief = len(group) == 1 and len(first.detail.splitlines()) <= 1
+        if is_brief and first.severity == "error" and first.address and first.range:
+            earlier = alike.setdefault((first.summary, first.range), [])
+            if len(earlier) == _MOST_IN_FULL:
+                earlier[-1].append(first)
+                continue
+            earlier.append(listed)
+        shown.append((group, listed))
+    return shown
+
+
+def listed_text(errors: Sequence[Diagnostic]) -> str:
+    lines = "".join(f"  {one_line(error.address or '')}: {one_line(error.detail)}\n" for error in errors)
+    return f"\nThe same place fails in {counted(len(errors), 'more instance')}:\n{lines}" if errors else ""
 
 
 def diagnostic_text(group: Sequence[Diagnostic], palette: Palette = PLAIN, width: int | None = None) -> str:

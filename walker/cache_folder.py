@@ -7,6 +7,7 @@ folder that somebody else owns or can write to is not used.
 
 import os
 import stat
+import sys
 import time
 from contextlib import suppress
 from hashlib import sha256
@@ -25,6 +26,8 @@ def cache_folder() -> Path:
     """WALKER_CACHE_DIR, or else the platform's place for caches. It may not exist yet."""
     if chosen := os.environ.get("WALKER_CACHE_DIR"):
         return Path(chosen)
+    if sys.platform == "linux" and "XDG_CACHE_HOME" not in os.environ:
+        return Path.home() / ".cache" / "walker"  # Importing the library is a thirtieth of a small plan.
     from platformdirs import user_cache_path
 
     return user_cache_path("walker", appauthor=False)

@@ -73,7 +73,7 @@ class ModuleInstance(Struct, frozen=True, gc=False, cache_hash=True):
     @property
     def prefix(self) -> str:
         """What the address of anything in this module starts with."""
-        return "".join([f"module.{call}{key_text(key)}." for call, key in self.steps])
+        return "".join([f"module.{call}{key_text(key)}." for call, key in self.steps]) if self.steps else ""
 
     def order(self) -> tuple[object, ...]:
         """A sort key: shallower modules first, as Terraform lists them."""

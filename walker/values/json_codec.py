@@ -86,6 +86,10 @@ def type_to_json(type: Type) -> Any:
     return ["object", attributes, sorted(type.optional)] if type.optional else ["object", attributes]
 
 
+_shared_type_tree: Final = lru_cache(maxsize=64)(type_to_json)
+"""For trees that are only encoded. The instances of a block mostly have the same types in their dynamic attributes."""
+
+
 def type_from_json(tree: Any, depth: int = 0) -> Type:
     if tree.__class__ is str and tree in _PRIMITIVES:
         return _PRIMITIVES[tree]
@@ -159,7 +163,7 @@ def _typed_tree(value: Any, type: Any) -> Any:
     kind = value.__class__
     if type is DYNAMIC:
         own = type_of(value)
-        return None if own is DYNAMIC else {"value": _bare_tree(value), "type": type_to_json(own)}
+        return None if own is DYNAMIC else {"value": _bare_tree(value), "type": _shared_type_tree(own)}
     if kind is Null or kind is Unknown:
         return None
     if type.__class__ is ObjectType:

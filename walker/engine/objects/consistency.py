@@ -22,6 +22,7 @@ from walker.values.equality import conforms, equals, identical
 from walker.values.paths import path_text
 from walker.values.sets import set_key
 from walker.values.value import (
+    NOT_NULL,
     NULL,
     UNREFINED,
     List,
@@ -171,21 +172,23 @@ def fits(planned: Value, actual: Value) -> bool:
         return conforms(type_of(actual), planned.type) and _in_range(planned, actual)
     if planned.__class__ is not actual.__class__:
         return identical(planned, actual)
+    if planned.__class__ is str or planned.__class__ is Null:
+        return planned.__class__ is Null or planned == actual
     if isinstance(planned, Object | Map):
-        entries = attributes_of(actual)
-        same_keys = planned.entries.keys() == entries.keys()
-        return same_keys and all(fits(value, entries[key]) for key, value in planned.entries.items())
+        before, after = planned.entries, attributes_of(actual)
+        return before.keys() == after.keys() and all(map(fits, before.values(), map(after.__getitem__, before)))
     if isinstance(planned, List | Tuple) and isinstance(actual, List | Tuple):
         return len(planned.items) == len(actual.items) and all(map(fits, planned.items, actual.items))
     if isinstance(planned, Set) and isinstance(actual, Set):
         return identical(planned, actual) or _set_fits(planned, actual)
-    return isinstance(planned, Null) or identical(planned, actual)
+    return identical(planned, actual)
 
 
 def _in_range(planned: Unknown, actual: Value) -> bool:
     if isinstance(actual, str):
         return actual.startswith(planned.refinements.prefix)
-    return planned.refinements is UNREFINED or planned.type.dynamic or equals(planned, actual) is not False
+    unbounded = planned.refinements in (UNREFINED, NOT_NULL)
+    return unbounded or planned.type.dynamic or equals(planned, actual) is not False
 
 
 def _set_fits(planned: Set, actual: Set) -> bool:

@@ -11,10 +11,12 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from threading import Lock
+from time import perf_counter
 from typing import Final
 
 import anyio
 from anyio import to_thread
+from anyio.lowlevel import checkpoint
 
 from walker.store.cipher import PLAIN, Cipher
 from walker.store.files import replace_and_keep_open, write_all
@@ -23,6 +25,9 @@ from walker.store.journal.lines import Begin, Entry, encode_line
 _RESERVE: Final = 256 * 1024
 _NEARLY_FULL: Final = 64 * _RESERVE
 """With less room than this the journal reserves none, since the state may need it all."""
+_QUICK_SECONDS: Final = 0.001
+_QUICK_IN_A_ROW: Final = 8
+"""After so many quick writes, the next is made on the event loop, since handing it to a thread would take as long."""
 
 
 def read_journal_file(path: Path) -> tuple[bytes, bool] | None:
@@ -64,6 +69,7 @@ class JournalWriter:
         self._pending: deque[bytes] = deque()
         self._added = 0
         self._durable = 0
+        self._quick_writes = 0
         self._writing = Lock()
         self._committed: anyio.Event | None = None
         self._limiter: anyio.CapacityLimiter | None = None
@@ -89,11 +95,15 @@ class JournalWriter:
             if self._committed is not None:
                 await self._committed.wait()
                 continue
-            # The first to wait writes for all. Starting the thread yields to the loop, which lets the others join.
+            # The first to wait writes for all. It yields to the loop first, which lets the others join.
             committed = self._committed = anyio.Event()
             self._limiter = self._limiter or anyio.CapacityLimiter(1)
             try:
-                await to_thread.run_sync(self.flush, limiter=self._limiter)
+                if self._quick_writes < _QUICK_IN_A_ROW:
+                    await to_thread.run_sync(self.flush, limiter=self._limiter)
+                else:
+                    await checkpoint()
+                    self.flush()
             finally:
                 self._committed = None
                 committed.set()
@@ -106,12 +116,14 @@ class JournalWriter:
                 return
             if self._descriptor is None:
                 raise RuntimeError("the recording has ended")
+            began = perf_counter()
             try:
                 self._append(self._descriptor, b"".join([*lines, *map(self._encode, more)]))
             except OSError as problem:
                 self.problem = problem
             else:
                 self._durable += len(lines)
+                self._quick_writes = self._quick_writes + 1 if perf_counter() - began < _QUICK_SECONDS else 0
 
     def _append(self, descriptor: int, data: bytes) -> None:
         write_all(descriptor, data)

@@ -159,6 +159,7 @@ class Workspace:
     init = _blocking(awaitable.Workspace.init)
     validate = _blocking(awaitable.Workspace.validate)
     plan = _blocking(awaitable.Workspace.plan)
+    watch = _blocking(awaitable.Workspace.watch)
     apply = _blocking(awaitable.Workspace.apply)
     destroy = _blocking(awaitable.Workspace.destroy)
     outputs = _blocking(awaitable.Workspace.outputs)

@@ -31,7 +31,7 @@ class EditArguments(VariableArguments, LockArguments, total=False):
 
 
 class PaceArguments(VariableArguments, total=False):
-    parallelism: int
+    parallelism: int | Literal["auto"]
     limits: Mapping[str, int]
     stop: anyio.Event | None
 
@@ -54,6 +54,7 @@ class ScopeArguments(TypedDict, total=False):
 class ModeArguments(ScopeArguments, total=False):
     destroy: bool
     refresh_only: bool
+    minimal_refresh: bool
     replace: Iterable[str]
     allow_deferral: bool
 

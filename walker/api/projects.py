@@ -125,11 +125,12 @@ async def plan_project(
     destroy: bool = False,
     refresh_only: bool = False,
     refresh: bool = True,
+    minimal_refresh: bool = False,
     order: Literal["block", "instance"] = "block",
     max_instances: int = PLAN_INSTANCES,
     client: object = None,
     max_workspaces: int | None = None,
-    parallelism: int = 10,
+    parallelism: int | Literal["auto"] = 10,
     limits: Mapping[str, int] = {},
     lock_timeout: float = 0.0,
     on_event: _Listener | None = None,
@@ -145,9 +146,14 @@ async def plan_project(
     is by default 8, or the number of threads of a cluster that has more.
     """
     patterns = several("patterns", workspaces)
-    planning = {"destroy": destroy, "refresh_only": refresh_only, "refresh": refresh, "order": order}
+    planning = {
+        "destroy": destroy,
+        "refresh_only": refresh_only,
+        "refresh": refresh,
+        "minimal_refresh": minimal_refresh,
+    }
     pacing = {"parallelism": parallelism, "limits": limits, "lock_timeout": lock_timeout}
-    options, _ = read_arguments(PlanArguments, {**planning, **pacing, "max_instances": max_instances})
+    options, _ = read_arguments(PlanArguments, {**planning, **pacing, "order": order, "max_instances": max_instances})
     environ = environment(os.environ if env is None else env)
     ignored = check_environment(environ)
     source = open_source(Path(directory), environ, providers, context, changed_since)
@@ -167,7 +173,7 @@ async def apply_project(
     variables: Mapping[str, object] = {},
     client: object = None,
     max_workspaces: int | None = None,
-    parallelism: int = 10,
+    parallelism: int | Literal["auto"] = 10,
     limits: Mapping[str, int] = {},
     lock_timeout: float = 0.0,
     on_event: _Listener | None = None,

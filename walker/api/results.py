@@ -1,6 +1,7 @@
 """Plans and the results of applies, in plain Python values."""
 
 from collections.abc import Iterable, Mapping
+from datetime import datetime
 from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias, Unpack
@@ -50,6 +51,9 @@ class Change(Struct, frozen=True, kw_only=True):
 class Plan(Summarised):
     """Made by `Workspace.plan`, by `plan`, or by `Plan.load`. It prints as `walker show` prints it."""
 
+    refreshed_at: datetime | None = None
+    """Only for a plan of `Workspace.watch`: when the oldest read that it rests on was made."""
+
     def __init__(
         self,
         plan: stored.Plan,
@@ -69,6 +73,10 @@ class Plan(Summarised):
         self._loaded = False
         self._cipher: Cipher | None = None
         self.warnings = tuple(warnings)
+
+    def _refuse_if_watched(self, done: str) -> None:
+        if self.refreshed_at is not None:
+            raise ValueError(f"a plan of a watch rests on an old refresh, and cannot be {done}: make one with plan()")
 
     @cached_property
     def changes(self) -> list[Change]:
@@ -96,6 +104,7 @@ class Plan(Summarised):
 
     def save(self, path: FilePath) -> None:
         """Write the file that `walker apply` and `walker show` read, encrypted if the configuration says so."""
+        self._refuse_if_watched("saved")
         if self._cipher is None:
             root = self._location.open(self._plan)
             root.take_inputs(planned_inputs(self._plan))

@@ -7,6 +7,7 @@ from inspect import isawaitable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias, Unpack
 
+import anyio
 from msgspec.structs import replace
 
 from walker.addrs.parse import parse_instance, parse_target
@@ -55,6 +56,7 @@ if TYPE_CHECKING:
     from walker.store.backends.migration import Transfer
 
 Approver: TypeAlias = Callable[[Plan], bool | Awaitable[bool]]
+WatchListener: TypeAlias = Callable[[Plan | WalkerError], object]
 
 
 class Workspace:
@@ -184,6 +186,34 @@ class Workspace:
         with self._call("plan", PlanArguments, arguments) as call:
             return await call.result(await planning.plan(call.open(), call.options, call))
 
+    async def watch(self, on_plan: WatchListener, **arguments: Unpack[PlanArguments]) -> None:
+        """Refresh once, and plan again each time that a file is saved, until `stop` is set or this is cancelled.
+
+        `on_plan` is given each plan, or the error that took its place. Those plans can be neither saved nor applied.
+        """
+        from walker.operations.watch.loop import Replanned, watch
+
+        with self._call("plan", PlanArguments, arguments) as call:
+            settings = list(call.warnings)
+
+            def reopened() -> operations.Workspace:
+                call.warnings = Collector()
+                call.warnings.add(*settings)
+                return call.open()
+
+            async def show(made: Replanned) -> None:
+                result: Plan | WalkerError
+                if made.problem is not None:
+                    result = classified([*made.problem.diagnostics, *call.warnings])
+                else:
+                    assert made.plan is not None
+                    result = await call.result(made.plan)
+                    result.refreshed_at = made.refreshed_at
+                if isawaitable(answer := on_plan(result)):
+                    await answer
+
+            await watch(reopened, call.options, call, show, arguments.get("stop") or anyio.Event())
+
     async def apply(self, plan: Plan, *, approve: Approver | None = None, **arguments: Unpack[RunArguments]) -> Applied:
         """Apply a plan of this workspace, as it is. `variables` and `var_files` give the ephemeral ones again.
 
@@ -192,7 +222,8 @@ class Workspace:
         for running calls to finish and be recorded.
         """
         with self._call("apply", RunArguments, arguments, approve) as call:
-            saved = self._own(_checked(plan))
+            _checked(plan)._refuse_if_watched("applied")
+            saved = self._own(plan)
             options = plan._options.paced_as(call.options)
             options = replace(options, assignments=call.options.assignments, variables=call.options.variables)
             root = call.open(saved, plan._compiled if plan._location is self._location else None)

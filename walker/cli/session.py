@@ -102,6 +102,15 @@ class Session:
             return self._enter(self.project.selected(self.chosen))
         return self._root()
 
+    def reopened(self) -> "Workspace":
+        """The workspace as its files are now, with none of the warnings that it has had."""
+        state_files = self.workspace.state_files if "workspace" in vars(self) else None
+        for opened in ("workspace", "project"):
+            vars(self).pop(opened, None)
+        self.warnings = Collector()
+        self.workspace.state_files = state_files
+        return self.workspace
+
     def _root(self, name: str | None = None) -> "Workspace":
         from walker.operations.workspace import Workspace
 

@@ -16,6 +16,7 @@ from typing import TypeAlias
 from walker.addrs.address import ProviderSource
 from walker.config.sources import OPENTOFU_HOST
 from walker.diagnostics import Code
+from walker.file_stamps import about_to_list
 
 SETTING = "WALKER_DIALECT"
 _TWINS = {".tofu": ".tf", ".tofu.json": ".tf.json"}
@@ -29,6 +30,7 @@ tell, since a folder in either dialect may download from OpenTofu's registry."""
 
 StoredProviders: TypeAlias = Callable[[], Iterable[ProviderSource]]
 """Gives the providers that the state names. It may have to fetch the state, so it is asked last."""
+_READ = (*MODULE_SUFFIXES, ".tfvars", ".tfvars.json")
 
 
 class Dialect(StrEnum):
@@ -90,6 +92,11 @@ def find_dialect(directory: Path, environ: Mapping[str, str], stored: StoredProv
 
 def visible_files(directory: Path) -> list[str]:
     """The names that could be configuration files, in order. Raises `OSError`."""
+    about_to_list(directory, "configuration", lambda: [name for name in _visible(directory) if name.endswith(_READ)])
+    return _visible(directory)
+
+
+def _visible(directory: Path) -> list[str]:
     with os.scandir(directory) as entries:
         return sorted(entry.name for entry in entries if not entry.name.startswith(".") and not entry.is_dir())
 

@@ -13,6 +13,7 @@ from walker.config.sources import OPENTOFU_HOST, RegistrySource, call_source
 from walker.config.versions import parse_constraints, parse_version
 from walker.config.workspaces import data_directory
 from walker.diagnostics import Code
+from walker.file_stamps import about_to_read
 
 
 class Record(Struct, frozen=True, kw_only=True, rename="pascal", omit_defaults=True):
@@ -33,6 +34,7 @@ def manifest_path(directory: Path, environ: Mapping[str, str]) -> Path:
 
 
 def read_manifest(path: Path) -> dict[str, Record]:
+    about_to_read(path)
     try:
         return {record.key: record for record in msgspec.json.decode(path.read_bytes(), type=_File).modules or ()}
     except FileNotFoundError:

@@ -15,6 +15,8 @@ from walker.store.plan import Order, PlanMode
 class PlanOptions(Struct, frozen=True, kw_only=True):
     mode: PlanMode = PlanMode.NORMAL
     refresh: bool = True
+    minimal_refresh: bool = False
+    """Whether only the objects that would change are refreshed."""
     targets: tuple[Target, ...] = ()
     excludes: tuple[Target, ...] = ()
     replace: tuple[ResourceInstance, ...] = ()
@@ -29,6 +31,8 @@ class PlanOptions(Struct, frozen=True, kw_only=True):
 
 class Controls(Struct, frozen=True, kw_only=True):
     parallelism: int = 10
+    widens_reads: bool = False
+    """If so, each provider configuration has an adaptive limit of its own, within `parallelism`."""
     limits: Mapping[str, int] = field(default_factory=dict)
     """The most operations at once for a resource type (`aws_route53_record`) or a provider (`aws`)."""
     on_event: Listener | None = None

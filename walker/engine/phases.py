@@ -10,8 +10,6 @@ from walker.config.model import VariableInput
 from walker.diagnostics import Diagnostic, WalkerError
 from walker.engine.evaluation.run import Run
 from walker.engine.options import PlanOptions
-from walker.engine.planning.modes.choice import planner_for
-from walker.engine.planning.validator import Validator
 from walker.engine.results import PlanError
 from walker.store.plan import Plan, VariableSource
 from walker.store.state import State
@@ -19,12 +17,16 @@ from walker.store.state import State
 
 async def validate(run: Run) -> None:
     """Raise the mistakes that do not depend on variables, keys or real objects."""
+    from walker.engine.planning.validator import Validator
+
     if errors := await Validator(run).validate():
         raise WalkerError(*await _with_origins(run, errors))
 
 
 async def plan(run: Run, state: State, options: PlanOptions) -> Plan:
     """The state is left as it is. A walk that fails raises `PlanError`, with as much as was planned."""
+    from walker.engine.planning.modes.choice import planner_for
+
     made, errors = await planner_for(run, state, options).plan()
     made.variable_sources = {name: _source(given) for name, given in run.inputs.items()}
     made.earlier_reads = {

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, cast
 
 import anyio
+from anyio.lowlevel import checkpoint
 from msgspec.structs import replace
 
 from walker.addrs.address import BUILTIN_PROVIDER, DEFAULT_HOST, ROOT_PATH, ProviderAddress, ProviderSource
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
 
 PUBLIC_HOSTS = (DEFAULT_HOST, "registry.opentofu.org")
 PREFER_BINARIES = "WALKER_PROVIDER_BINARIES"
+_STARTED_EARLY = 4
 
 
 def _namesakes(source: ProviderSource) -> list[ProviderSource]:
@@ -98,6 +100,20 @@ class ProviderPool:
                 raise TypeError(f"the factory for {address.source} gave a {type(provider).__name__}, not a Provider")
             self._instances[address] = provider
         return self._instances[address]
+
+    async def start_used(self) -> None:
+        """Start the first few programs that resources use. Whatever is wrong with one is for its first call to say."""
+        trees = self._configuration.modules.values()
+        used = {tree.providers[block.provider]: None for tree in trees for block in tree.module.resources.values()}
+        started = 0
+        for address in used:
+            with suppress(WalkerError):
+                self._factory(address.source)
+                if address.source in self.executables and started < _STARTED_EARLY:
+                    cast("PluginProvider", self.get(address)).start()
+                    started += 1
+        if started:
+            await checkpoint()
 
     def another_process(self, address: ProviderAddress) -> "PluginProvider | None":
         """A new instance for the caller to own, if this pool has found the provider to be a program."""

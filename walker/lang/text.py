@@ -5,6 +5,7 @@ from pathlib import Path
 
 from walker import limits
 from walker.diagnostics import Code, Range, Source, WalkerError
+from walker.file_stamps import about_to_read
 
 _FIRST_READ = 1 << 16
 # UTF-32 comes first because its little-endian mark starts with UTF-16's.
@@ -19,6 +20,7 @@ _MARKS = (
 
 def read_source(path: Path, name: str, *, private: bool = False) -> Source:
     """Read a file, which diagnostics will call `name`. One that is too large is never read whole."""
+    about_to_read(path)
     try:
         with open(path, "rb") as file:
             # Asking for the whole limit at once would allocate that much for every small file.

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from walker.addrs.address import Target
 from walker.addrs.parse import AddressError, parse_target
 from walker.diagnostics import Code, Range, Source
+from walker.file_stamps import about_to_read
 from walker.operations.options import Options, check_target
 from walker.store.files import reason
 
@@ -28,6 +29,7 @@ def with_listed(options: Options, directory: Path) -> Options:
 
 
 def _read(directory: Path, name: str) -> Iterator[Target]:
+    about_to_read(directory / name)
     try:
         source = Source(name, (directory / name).read_text(encoding="utf-8-sig"))
     except (OSError, UnicodeError) as problem:

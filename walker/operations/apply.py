@@ -66,7 +66,7 @@ async def apply_saved(
         if not further_rounds:
             return Rounds(await apply_plan(workspace, locked, plan, inputs, options, front_end), 1, plan.deferrals)
         options = replace(options, targets=plan.targets, excludes=plan.excludes, target_files=(), exclude_files=())
-        options = replace(options, order=plan.order, allow_deferral=True)
+        options = replace(options, order=plan.order, allow_deferral=True, minimal_refresh=plan.minimal_refresh)
         check_fresh(plan, locked.state)
         inputs = saved_inputs(plan, workspace.configuration().root.module, inputs, workspace.warnings.add)
         return await _rounds(workspace, locked, plan, inputs, options, front_end)
@@ -76,6 +76,10 @@ async def refresh(workspace: Workspace, options: Options, front_end: FrontEnd) -
     """As in Terraform, this keeps what a normal plan learns, with the outputs that it knows, and does none of it."""
     if options.invoke:
         raise Code.OPTION.failure("Invalid command line", 'A refresh invokes no action. Use "walker apply -invoke".')
+    if options.minimal_refresh:
+        raise Code.OPTION.failure(
+            "Incompatible refresh options", "A refresh reads every object. Omit -minimal-refresh."
+        )
     if options.mode is PlanMode.REFRESH_ONLY:
         options = replace(options, mode=PlanMode.NORMAL)
     async with locked_for_planning(workspace, "refresh", options, front_end) as (locked, inputs):

@@ -12,7 +12,8 @@ from msgspec import Struct
 from walker import limits
 from walker.addrs.parse import parse_instance, parse_target
 from walker.config.flag_values import positive, seconds
-from walker.operations.options import Options, plan_mode
+from walker.graph.adaptive import AUTO
+from walker.operations.options import Options, Parallelism, plan_mode
 from walker.store.plan import Order
 
 
@@ -46,6 +47,10 @@ def _assigning(name: str, placeholder: str, help: str) -> Valued:
     return Valued(name, placeholder, help, read=lambda text: (name, text), repeated=True, to="assignments")
 
 
+def _parallelism(text: str) -> Parallelism:
+    return AUTO if text == AUTO else positive(text)
+
+
 def _limit(text: str) -> tuple[str, int]:
     name, equals, count = text.partition("=")
     if not name or not equals:
@@ -57,6 +62,7 @@ PLANNING: Final[tuple[Switch | Valued, ...]] = (
     Switch("destroy", "Plan to destroy everything in the state."),
     Switch("refresh-only", "Plan only to record the changes that were made outside walker."),
     Switch("refresh", "Trust the state, and do not read the real objects first.", default=True),
+    Switch("minimal-refresh", "Read only the objects that would change. Drift in the others is not looked for."),
     Valued(
         "target",
         "ADDRESS",
@@ -107,7 +113,12 @@ PLANNING: Final[tuple[Switch | Valued, ...]] = (
     Switch("allow-deferral", "Leave a block whose count or for_each is not known yet for a further round."),
 )
 PACING: Final[tuple[Switch | Valued, ...]] = (
-    Valued("parallelism", "N", "The most operations at once. The default is 10.", read=positive),
+    Valued(
+        "parallelism",
+        "N|auto",
+        "The most operations at once. The default is 10. With auto, reads widen while the service keeps up.",
+        read=_parallelism,
+    ),
     Valued(
         "limit",
         "NAME=N",

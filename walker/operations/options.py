@@ -1,7 +1,7 @@
 """What is asked of an operation, and the rules on what may be asked together."""
 
 from collections.abc import Mapping
-from typing import Any, Final, Self
+from typing import Any, Final, Literal, Self, TypeAlias
 
 from msgspec import field
 from msgspec.structs import asdict, force_setattr, replace
@@ -11,7 +11,12 @@ from walker.config.tftest.files import DEFAULT_FOLDER
 from walker.config.variables import Flag
 from walker.diagnostics import Code, Range
 from walker.engine.options import PlanOptions, check_count
+from walker.graph.adaptive import AUTO, LEAST, MOST
 from walker.store.plan import PlanMode
+
+Parallelism: TypeAlias = int | Literal["auto"]
+_MOST_READS: Final = 4 * MOST
+"""With "auto", over all provider configurations."""
 
 ADDRESSING: Final = {
     "targets": "-target",
@@ -39,7 +44,7 @@ class Options(PlanOptions, frozen=True, kw_only=True):
     """-var and -var-file, in the order given."""
     variables: Mapping[str, object] = field(default_factory=dict)
     """Root variables as Python values, which win over every other source."""
-    parallelism: int = 10
+    parallelism: Parallelism = 10
     limits: Mapping[str, int] = field(default_factory=dict)
     """The most operations at once for a resource type (`aws_route53_record`) or a provider (`aws`)."""
     lock: bool = True
@@ -51,7 +56,8 @@ class Options(PlanOptions, frozen=True, kw_only=True):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        check_count("parallelism", self.parallelism)
+        if self.parallelism != AUTO:
+            check_count("parallelism", self.parallelism)
         for name, limit in self.limits.items():
             check_count(f"limits[{name!r}]", limit)
         _check_addresses(self)
@@ -59,6 +65,12 @@ class Options(PlanOptions, frozen=True, kw_only=True):
             _check_invoked_alone(self)
             force_setattr(self, "mode", PlanMode.REFRESH_ONLY)
         _check_mode(self)
+
+    def permits(self, *, writing: bool) -> int:
+        """The most operations at once. "auto" widens only what reads."""
+        if isinstance(self.parallelism, int):
+            return self.parallelism
+        return LEAST if writing else _MOST_READS
 
     def destroying(self) -> Self:
         """These options for a destroy, which not all go with."""
@@ -143,6 +155,14 @@ def _check_mode(options: PlanOptions) -> None:
     flag = "-destroy" if options.mode is PlanMode.DESTROY else "-invoke" if options.invoke else "-refresh-only"
     if options.mode is PlanMode.REFRESH_ONLY and not options.refresh:
         detail = f"{flag} and -refresh=false do not go together: such a plan always refreshes."
+        raise Code.OPTION.failure("Incompatible refresh options", detail)
+    if options.minimal_refresh and not options.refresh:
+        detail = (
+            "-minimal-refresh and -refresh=false do not go together: one refreshes a little, and the other nothing."
+        )
+        raise Code.OPTION.failure("Incompatible refresh options", detail)
+    if options.minimal_refresh and options.mode is not PlanMode.NORMAL:
+        detail = f"{flag} and -minimal-refresh do not go together: such a plan refreshes all that it is about."
         raise Code.OPTION.failure("Incompatible refresh options", detail)
     if options.replace and options.mode is not PlanMode.NORMAL:
         detail = f"{flag} and -replace do not go together: nothing is created in that mode."

@@ -28,10 +28,11 @@ Inputs = Mapping[str, VariableInput]
 
 async def validate(workspace: Workspace, options: Options) -> None:
     """Reads no state. Only `const` variables have values here, but every source of variables must be readable."""
+    workspace.expect_providers()
     inputs = partial(workspace.constant_inputs, options)
     configuration = workspace.configuration(inputs, stateless=True)
     check_constants(configuration, inputs(configuration.root.module), workspace.environ)
-    async with workspace.program() as (program, pool):
+    async with workspace.program(validating=True) as (program, pool):
         await _validate(workspace, program, pool, options, Watch())
 
 
@@ -46,14 +47,23 @@ async def locked_for_planning(
     workspace: Workspace, operation: str, options: Options, front_end: FrontEnd, inputs: Inputs | None = None
 ) -> AsyncIterator[tuple[LockedState, Inputs]]:
     """The variables are gathered first, so that nobody waits for the lock while a person types."""
+    inputs = await planning_inputs(workspace, options, front_end, inputs)
+    async with workspace.lock(operation, options, front_end) as locked:
+        yield locked, inputs
+
+
+async def planning_inputs(
+    workspace: Workspace, options: Options, front_end: FrontEnd, inputs: Inputs | None = None
+) -> Inputs:
+    """The variables of a plan, once it is clear that the workspace can be planned."""
+    workspace.expect_providers()
     if inputs is None:
         inputs = await workspace.asked_inputs(options, front_end)
     workspace.take_inputs(inputs)
     if options.mode is PlanMode.DESTROY:
         await workspace.require_existing()
     await workspace.require_runnable()
-    async with workspace.lock(operation, options, front_end) as locked:
-        yield locked, inputs
+    return inputs
 
 
 async def shown_plan(workspace: Workspace, state: State, inputs: Inputs, options: Options, front_end: FrontEnd) -> Plan:
@@ -90,7 +100,7 @@ async def validated_run(
     if not configuration.snapshot.files[configuration.root.directory] and options.mode is not PlanMode.DESTROY:
         detail = f"There are no .tf files in {workspace.directory}. To destroy all that the state holds, use -destroy."
         raise Code.FILE.failure("No configuration files", detail)
-    async with workspace.program(state) as (program, pool):
+    async with workspace.program(state, validating=True) as (program, pool):
         if not workspace.is_validated():
             await _validate(workspace, program, pool, options, watch)
         if missing := missing_variables(configuration.root.module, inputs):

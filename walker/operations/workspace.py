@@ -6,6 +6,7 @@ from contextlib import asynccontextmanager
 from datetime import UTC, datetime
 from functools import cache, cached_property, partial
 from pathlib import Path
+from typing import TypeAlias
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -29,6 +30,7 @@ from walker.engine.program.program import Program
 from walker.engine.program.scope import RunContext
 from walker.engine.providers import ProviderPool
 from walker.engine.schemas import Schemas
+from walker.graph.adaptive import AUTO
 from walker.operations.backend_settings import BackendBlock, BackendSettings
 from walker.operations.encryption import Encryption
 from walker.operations.front_end import FrontEnd, Watch
@@ -44,6 +46,8 @@ from walker.store.plan import Plan
 from walker.store.state import State
 from walker.store.state_store import LockedState, StateStore
 from walker.values.value import Map, Null, Object, Value
+
+PoolMaker: TypeAlias = Callable[[Configuration, Mapping[str, ProviderFactory], Mapping[str, str]], ProviderPool]
 
 
 class Compiled(Struct, frozen=True):
@@ -97,6 +101,7 @@ class Workspace:
         self.loaded: Configuration | None = None
         """What an earlier `Workspace` loaded, if this one's snapshot is from that. It spares a second load."""
         self.standby = Standby()
+        self.make_pool: PoolMaker = ProviderPool
         self.state_files: StateFiles | None = None
         """Files to use in place of the backend's state."""
         self._name = name
@@ -109,7 +114,7 @@ class Workspace:
         self._block: BackendBlock | None = None
         self._opened: Backend | None = None
         self._snapshot = snapshot
-        self._cache = cache
+        self.module_cache = cache
         self._early_inputs = early_inputs or partial(self.constant_inputs, Options())
         self._configuration: Configuration | None = None
         self._schemas: Schemas | None = None
@@ -165,7 +170,7 @@ class Workspace:
             loaded = self.loaded or load_configuration(
                 self.directory,
                 snapshot=self._snapshot,
-                cache=self._cache,
+                cache=self.module_cache,
                 environ=self.environ,
                 inputs=self._early_inputs,
                 workspace=lambda: self.name,
@@ -176,11 +181,18 @@ class Workspace:
                 self.warnings.add(*loaded.warnings)
         return self._configuration
 
+    def expect_providers(self) -> None:
+        """For an operation that will load the configuration and then need its providers."""
+        if self._configuration is None and os.path.lexists(self.directory / ".terraform.lock.hcl"):
+            from walker.install.providers.installed import begin_hashing
+
+            begin_hashing(self.directory, self.environ)
+
     def configuration_in(self, dialect: Dialect) -> Configuration:
         """The files as one program would read them, whichever dialect is this workspace's own."""
         return load_configuration(
             self.directory,
-            cache=self._cache,
+            cache=self.module_cache,
             environ={**self.environ, SETTING: dialect.value},
             inputs=self._early_inputs,
             workspace=lambda: self.name,
@@ -194,7 +206,7 @@ class Workspace:
         """The root module alone, which can be read before its variables are known or its calls installed."""
         if self._configuration is not None:
             return self._configuration.root.module
-        return load_module(self.directory, snapshot=self._snapshot, cache=self._cache, environ=self.environ)
+        return load_module(self.directory, snapshot=self._snapshot, cache=self.module_cache, environ=self.environ)
 
     def take_variables(self, options: Options) -> None:
         """Use these -var flags and Python values, over the other sources, for what is evaluated early."""
@@ -256,7 +268,7 @@ class Workspace:
     def _encryption_block(self) -> EncryptionBlock | None:
         if self._configuration is not None:
             return self._configuration.root.module.encryption
-        return load_encryption(self.directory, snapshot=self._snapshot, cache=self._cache, environ=self.environ)
+        return load_encryption(self.directory, snapshot=self._snapshot, cache=self.module_cache, environ=self.environ)
 
     def backend(self) -> Backend:
         """It is opened once, since a remote one signs in."""
@@ -348,7 +360,7 @@ class Workspace:
 
     def provider_pool(self) -> ProviderPool:
         """Providers of their own for one run of the engine. A test puts mocks among them."""
-        return ProviderPool(self.configuration(), self.providers, self.environ)
+        return self.make_pool(self.configuration(), self.providers, self.environ)
 
     def is_validated(self) -> bool:
         """Whether a plan may skip validation, because this very program has passed it. Only a test knows that."""
@@ -362,12 +374,17 @@ class Workspace:
 
     @asynccontextmanager
     async def program(
-        self, state: State | None = None, *, lenient: bool = False
+        self, state: State | None = None, *, lenient: bool = False, validating: bool = False
     ) -> AsyncIterator[tuple[Program, ProviderPool]]:
-        """The configuration, which is compiled once, and providers of their own that run within the block."""
+        """The configuration, which is compiled once, and providers of their own that run within the block.
+
+        A run that is `validating` needs every provider that a resource uses, so those start while it is compiled.
+        """
         configuration = self.configuration()
         async with self.provider_pool().running() as pool:
             await self.standby.hand_over(pool, self.environ)
+            if validating:
+                await pool.start_used()
             self._schemas = await pool.schemas(providers_of(state))
             program = self._compile(configuration, self._schemas, dict(pool.executables), lenient)
             yield replace(program, schemas=self._schemas), pool
@@ -397,7 +414,8 @@ class Workspace:
         """A run in which nothing has happened yet."""
         self.warnings.add(*misspelt_limits(options.limits, self.configuration(), program.schemas))
         controls = Controls(
-            parallelism=options.parallelism,
+            parallelism=options.permits(writing=applying),
+            widens_reads=options.parallelism == AUTO and not applying,
             limits=options.limits,
             on_event=watch.on_event,
             timeline=watch.timeline,

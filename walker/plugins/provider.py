@@ -90,6 +90,8 @@ class PluginProvider(Provider):
         self._schema: ProviderSchema | None = None
         self._moves = False
         self._must_be_asked = False
+        self._accepted: bytes | None = None
+        """The last configuration of its own that this process found nothing wrong with."""
         self._validations: dict[tuple[str, str, bytes], Response] = {}
 
     async def schema(self, request: SchemaRequest) -> ProviderSchema:
@@ -410,6 +412,8 @@ class PluginProvider(Provider):
 
     async def _validate_provider(self, value: Value, block: Block) -> Response:
         config = dynamic(value, block.value_type)
+        if config["msgpack"] == self._accepted:
+            return Response()
         secret = any(not is_null(held) for _, held in selected(block.sensitive, value))
         key = None if secret else self.cache_key
         cache = None if key is None else ValidationCache(key, config["msgpack"], self._environ)
@@ -418,6 +422,8 @@ class PluginProvider(Provider):
         await self._client.channel()
         started = time.monotonic()
         diagnostics = diagnostics_of(await self._call("ValidateProviderConfig", config=config))
+        if not diagnostics:
+            self._accepted = config["msgpack"]
         if cache is not None and not diagnostics:
             await cache.note_accepted(time.monotonic() - started)
         return Response(diagnostics=diagnostics)

@@ -146,6 +146,11 @@ def read_project_plan(
             planned = replace(planned, plan=plan, location=location)
         members[saved.name] = planned
     options = Options(
-        mode=mode, order=order, refresh=body.refresh, max_instances=body.max_instances, allow_deferral=True
+        mode=mode,
+        order=order,
+        refresh=body.refresh,
+        minimal_refresh=any(each.plan.minimal_refresh for each in members.values() if each.plan),
+        max_instances=body.max_instances,
+        allow_deferral=True,
     )
     return project, CascadePlan(options=options, members=members, affected=body.affected)

@@ -49,7 +49,9 @@ async def trace_across(
     tracers: dict[str, Tracer] = {}
     inputs: dict[str, Mapping[str, VariableInput]] = {}
     errors: list[Diagnostic] = []
-    earlier = PlanOptions(refresh=options.refresh, max_instances=options.max_instances)
+    earlier = PlanOptions(
+        refresh=options.refresh, minimal_refresh=options.minimal_refresh, max_instances=options.max_instances
+    )
     async with AsyncExitStack() as kept:
         watch = kept.enter_context(front_end.watching())
         for current in (*_ancestors(project, member), member):

@@ -190,6 +190,8 @@ class Plan(Struct, kw_only=True):
     """For tracing: the source of each root variable that was set. None in a plan from before these were kept."""
     earlier_reads: dict[ResourceInstance, ObjectState] = field(default_factory=dict)
     """For tracing: the results of data sources that the state held, which `prior_state` has newer ones for."""
+    minimal_refresh: bool = False
+    """Whether only the objects that would change were refreshed, so that drift in the others was not looked for."""
 
     @property
     def is_narrowed(self) -> bool:

@@ -35,7 +35,7 @@ class FileExecution:
         self._scope = FileScope(whole, around.outside, self.result.diagnostics)
         self._setups = Setups(file, around.root.root.module, schemas, self._scope, self.result.diagnostics)
         self._ended = {run.name: anyio.Event() for run in file.runs}
-        self._turns = anyio.Semaphore(around.options.parallelism)
+        self._turns = anyio.Semaphore(around.options.permits(writing=True))
         self._halted = False
 
     async def execute(self) -> FileResult:

@@ -185,7 +185,7 @@ class WorkspaceUnderTest(Workspace):
         loaded = load_configuration(
             self.directory,
             snapshot=self._snapshot,
-            cache=self._cache,
+            cache=self.module_cache,
             environ=self.environ,
             inputs=inputs or partial(self.constant_inputs, Options()),
             entry=self.setup.module,
@@ -220,6 +220,9 @@ class _Pool(ProviderPool):
 
     def any_of(self, source: ProviderSource) -> Provider:
         return self._idle.get(source)
+
+    async def start_used(self) -> None:
+        """A mocked provider may need no process at all."""
 
     def another_process(self, address: ProviderAddress) -> None:
         """Nobody reads the plan of a test, so there is no wait in which to start one."""

@@ -29,7 +29,7 @@ from walker.report.json.plan_messages import ProgressMessages, outputs_message, 
 from walker.report.revealing import revealed_plan
 from walker.report.style import one_line
 from walker.report.text.cascades import Operation, Row, affected_text, heading, plan_rows, result_rows, table, total
-from walker.report.text.plan import plan_text
+from walker.report.text.plan import minimal_refresh_note, plan_text
 from walker.report.text.progress import ProgressLines, ProgressText
 from walker.store.plan import PlanMode
 
@@ -110,6 +110,8 @@ class CascadeView:
                 out.write(f"\n{out.palette.bold}Total:{out.palette.reset}{_plan_sentence(rows)}\n")
             elif plan.ok:
                 out.write(f"\n{out.palette.bold}{out.palette.green}No changes.{out.palette.reset}\n")
+            if any(each.plan and each.plan.minimal_refresh and not each.has_changes for each in plan.members.values()):
+                out.write(minimal_refresh_note(out.palette))
             out.write_all(affected_text(plan, self.noun))
 
     async def summary(self, plan: CascadePlan) -> None:

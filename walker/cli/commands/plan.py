@@ -20,6 +20,7 @@ from walker.store.plan import Plan
 @option("generate-config-out", "FILE", "Write a resource block for each import block that has none, to this new file.")
 @option("generate-moved-out", "FILE", "Write a moved block for each object that seems renamed, to this new file.")
 @switch("detailed-exitcode", "Exit with 2 if there are changes, 0 if there are none, and 1 on an error.")
+@switch("watch", "Refresh once, and plan again each time that a file is saved. It takes no lock.")
 @summary
 @json_stream
 @concise
@@ -37,12 +38,29 @@ async def plan(
     generate_config_out: str | None,
     generate_moved_out: str | None,
     detailed_exitcode: bool,
+    watch: bool,
     json: bool,
     project_flags: ProjectFlags,
     options: Options,
 ) -> int:
     """Show what an apply would change."""
     session.narrate(json=json)
+    if watch:
+        from walker.cli.replanning import watch_plans
+
+        refused = {
+            "-out": out,
+            "-generate-config-out": generate_config_out,
+            "-generate-moved-out": generate_moved_out,
+            "-detailed-exitcode": detailed_exitcode,
+            "-timeline": session.timeline,
+        }
+        if flag := next((flag for flag, given in refused.items() if given), None):
+            raise UsageError(f"-watch and {flag} do not go together: a watch only shows its plans.")
+        if project_flags.many:
+            raise UsageError("-watch is for one workspace. Name it with one -workspace, and leave out -all.")
+        project_flags.refuse_for_one()
+        return await watch_plans(session, options)
     if out:
         check_destination(session, "-out", out, "plan")
     if project_flags.many:

@@ -46,7 +46,7 @@ class ProjectFlags(Struct, frozen=True):
 
 def _gather(session: Session, values: dict[str, Any]) -> None:
     flags = ProjectFlags(*map(values.pop, ProjectFlags.__struct_fields__))
-    for_one = any(values.get(name) for name in (*ADDRESSING, "timeline"))
+    for_one = any(values.get(name) for name in (*ADDRESSING, "timeline", "watch"))
     if for_one and not flags.all and len(flags.workspace) == 1 and flags.workspace[0] in session.project.workspaces:
         session.choose(flags.workspace[0])
         flags = replace(flags, workspace=())

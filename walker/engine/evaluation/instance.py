@@ -4,8 +4,9 @@ from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from time import monotonic
-from typing import Any
+from typing import Any, TypeVar
 
+import anyio
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -25,10 +26,11 @@ from walker.engine.objects.secrecy import (
 from walker.engine.objects.storable import unstorable
 from walker.engine.program.nodes import ProviderNode, ResourceNode, Rule
 from walker.engine.program.provider_functions import CannotWait
+from walker.graph.adaptive import AdaptivePool
 from walker.graph.pools import Pooled
 from walker.lang.environment import Env
 from walker.lang.syntax import Body
-from walker.provider.messages import ObjectResponse, UpgradeRequest, ValidateRequest
+from walker.provider.messages import ObjectResponse, Response, UpgradeRequest, ValidateRequest
 from walker.provider.nested import selected
 from walker.provider.schema import Block
 from walker.store.state import ObjectState
@@ -36,6 +38,9 @@ from walker.values.json_codec import encode_json
 from walker.values.marks import mark_paths, unmark_deep, unmark_paths
 from walker.values.paths import path_text, value_at
 from walker.values.value import NULL, SENSITIVE, Mark, Null, Object, Path, Unknown, Value, contains_marks
+
+_Request = TypeVar("_Request")
+_Response = TypeVar("_Response", bound=Response)
 
 
 class UnmarkedObject(Struct, frozen=True, gc=False):
@@ -77,13 +82,18 @@ class ProviderBinding:
         self.null = Null(self.block.value_type)
         self.has_sensitive = has_sensitive(self.block)
         self.has_write_only = has_write_only(self.block)
-        self._pools = run.pools(address, resource.type)
+        self._adaptive = run.adaptive_pool(provider.config.instance(address.key))
+        self.pools = run.pools(address, resource.type) + ((self._adaptive,) if self._adaptive else ())
+
+    def timed(self, read: Callable[[_Request], Awaitable[_Response]]) -> Callable[[_Request], Awaitable[_Response]]:
+        """A method that reads a real object, made to report its latency if the provider's limit follows that."""
+        return read if self._adaptive is None else partial(_timed, self._adaptive, (self.kind, self.type), read)
 
     def limited(self, work: Callable[[], Awaitable[None]]) -> Callable[[], object]:
         """The work, as a node that keeps to the limits on its provider and type, and starts its provider instance."""
         if self.address.key is not None:
             work = partial(self._once_started, work)
-        return Pooled(self._pools, work) if self._pools else work
+        return Pooled(self.pools, work) if self.pools else work
 
     async def _once_started(self, work: Callable[[], Awaitable[None]]) -> None:
         await self.start()
@@ -107,7 +117,7 @@ class InstanceEvaluator(ProviderCaller):
     It remembers the secrets that the provider has been shown, and hides them in whatever the provider says back.
     """
 
-    __slots__ = ("address", "binding", "meta", "node")
+    __slots__ = ("address", "binding", "config", "loaded", "meta", "node")
     node: ResourceNode
     """Not set for an object whose block has been removed, which has nothing to evaluate."""
 
@@ -117,6 +127,9 @@ class InstanceEvaluator(ProviderCaller):
         self.binding = binding
         self.address = address
         self.meta: Value = NULL
+        self.loaded: UnmarkedObject | None = None
+        self.config: UnmarkedObject | None = None
+        """Whoever has called `load` or `configure` before its turn leaves the result here, for that call to give."""
         if binding.node is not None:
             self.node = binding.node
 
@@ -149,6 +162,8 @@ class InstanceEvaluator(ProviderCaller):
 
     async def configure(self, env: Env) -> UnmarkedObject:
         """Evaluate the block's arguments, and have the provider validate them."""
+        if self.config is not None:
+            return self.config
         binding, node = self.binding, self.node
         try:
             marked = await self._arguments_with_providers(env) if node.blocking else self._arguments(env)
@@ -198,8 +213,18 @@ class InstanceEvaluator(ProviderCaller):
             self.secrets += (live.marked,)
         return live
 
+    def is_outdated(self, held: ObjectState) -> bool:
+        """Whether it was stored under another version of its schema, or of its identity's."""
+        schema = self.binding.schema
+        identified = held.identity is not None and schema.identity is not None
+        return held.schema_version != schema.version or (
+            identified and held.identity_version != schema.identity_version
+        )
+
     async def load(self, held: ObjectState) -> UnmarkedObject:
         """A stored object, brought up to the provider's current schema."""
+        if self.loaded is not None:
+            return self.loaded
         binding = self.binding
         if held.schema_version > binding.schema.version:
             detail = f"It was stored by a newer version of {binding.address.source}. Use that version, or a later one."
@@ -278,6 +303,18 @@ class InstanceEvaluator(ProviderCaller):
                 raise self.failure(
                     Diagnostic("error", "Invalid use of ephemeral value", detail, path=place, code=Code.SECRET)
                 )
+
+
+async def _timed(
+    pool: AdaptivePool, kind: tuple[str, str], read: Callable[[_Request], Awaitable[_Response]], request: _Request
+) -> _Response:
+    call, ok = pool.begin(kind, anyio.current_time()), False
+    try:
+        response = await read(request)
+        ok = True
+    finally:
+        pool.end(call, anyio.current_time(), ok=ok)
+    return response
 
 
 def upgrade_request(type: str, held: ObjectState) -> UpgradeRequest:

@@ -23,7 +23,7 @@ async def read_data(instance: InstanceEvaluator, config: UnmarkedObject) -> Unma
         request = ConfigRequest(type=binding.type, config=config.value, meta=instance.meta)
         if binding.type == "terraform_remote_state":
             data_source_being_read.set(str(instance.address))
-        response = await instance.ask(binding.provider.read_data, request)
+        response = await instance.ask(binding.timed(binding.provider.read_data), request)
         _require_object(instance, response.state)
         result.append(instance.object_in(response, config.paths))
     return result[-1]

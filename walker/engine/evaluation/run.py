@@ -1,5 +1,6 @@
 """One walk over a program: its scopes, its providers, and what it has to report."""
 
+from collections import defaultdict
 from collections.abc import Awaitable, Callable, Mapping
 from functools import partial
 from typing import Protocol, TypeVar, TypeVarTuple
@@ -21,6 +22,7 @@ from walker.engine.program.program import Program
 from walker.engine.program.scope import RunContext
 from walker.engine.providers import ProviderPool
 from walker.engine.timeline import Label, Pacing
+from walker.graph.adaptive import AdaptivePool
 from walker.graph.cancellation import as_failure
 from walker.graph.events import Path
 from walker.graph.graph import Graph
@@ -82,6 +84,7 @@ class Run:
         self.provider_instances: dict[ProviderNode, Mapping[str, Startable]] = {}
         """For each provider block with `for_each` that the walk has reached, its instances by key."""
         self._pools = {name: Pool(limit) for name, limit in controls.limits.items()}
+        self._adaptive_pools: dict[ProviderAddress, AdaptivePool] = defaultdict(AdaptivePool)
 
     def again(self) -> "Run":
         """A run with the same settings, in which nothing has happened yet. Its warnings are its own."""
@@ -106,6 +109,9 @@ class Run:
     def pools(self, provider: ProviderAddress, resource_type: str) -> tuple[Pool, ...]:
         names = dict.fromkeys((provider.source.type, resource_type))
         return tuple(self._pools[name] for name in names if name in self._pools)
+
+    def adaptive_pool(self, provider: ProviderAddress) -> AdaptivePool | None:
+        return self._adaptive_pools[provider] if self.controls.widens_reads else None
 
     async def walk(self, phase: str, graph: Graph, label: Callable[[Path], Label]) -> list[Diagnostic]:
         """Walk a graph, and give the errors. An exception that is no diagnostic is a bug, and is raised.

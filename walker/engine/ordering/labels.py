@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+from msgspec import Struct
+
 from walker.addrs.address import ResourceInstance, ResourceObject
 from walker.engine.ordering.steps import After, Apply, Before, Delete, Enter, Evaluate, Expand, Group, Invoke, Whole
 from walker.engine.program.nodes import CallEndNode, CallNode, Node, ProviderNode, RemovedNode, ResourceNode
@@ -12,10 +14,20 @@ from walker.graph.events import Path
 from walker.store.plan import Action, Invocation
 
 
+class ReadAhead(Struct, frozen=True):
+    """The key, in the graph of a plan, of the refreshes that one provider makes before their turn."""
+
+    provider: ProviderNode
+
+
 def label(path: Path, phase: str, program: Program, invocations: Sequence[Invocation] = ()) -> Label:
     match path:
         case [Evaluate(), ResourceInstance() as address]:
             return Label("open", str(address), address)
+        case [ReadAhead(), ResourceInstance() as address]:
+            return Label("refresh", str(address), address)
+        case [ReadAhead(provider)]:
+            return Label("read ahead with", str(provider))
         case [_, ResourceInstance() as address]:
             return Label("plan", str(address), address)
         case [_, (ResourceInstance() as address, str() | None as deposed)]:

@@ -27,7 +27,9 @@ from walker.engine.planning.data import DataPlanner
 from walker.engine.planning.draft import PlanDraft
 from walker.engine.planning.exclusions import missed_exclusions
 from walker.engine.planning.expansions import Expansions, UnknownKeys, refuse_cycles_within
+from walker.engine.planning.head_start import HeadStart
 from walker.engine.planning.moves import check_moves
+from walker.engine.planning.read_ahead import EarlyReader
 from walker.engine.planning.refresh import Refresher
 from walker.engine.planning.resources import Leftover, ResourcePlanner
 from walker.engine.program.compiler import unconfigured_alias
@@ -67,7 +69,13 @@ class Planner(BlockVisitor):
         """If not, some variables are unknown, and the plan is made again before anything is applied."""
         self.actions = ActionPlanner(run, providers, options.invoke, final=self.final)
         data = DataPlanner(draft, self.conditions, reads_at_apply=self.mode is PlanMode.NORMAL)
-        self._resources = ResourcePlanner(run, draft, selection, self.expansions, providers, self, data, self.actions)
+        reads_all = options.refresh and not options.minimal_refresh and bool(draft.state.resources)
+        eager = reads_all and self.final and run.context.overrides is None
+        self._early = EarlyReader(draft, selection, self.expansions, providers, self.refresher) if eager else None
+        head_start = HeadStart(run, self.refresher) if eager and self.mode is not PlanMode.REFRESH_ONLY else None
+        self._resources = ResourcePlanner(
+            run, draft, selection, self.expansions, providers, self, data, self.actions, head_start
+        )
         self._nodes = [*selection.nodes, *selection.unevaluated]
         self._awaited = {edge.target for node in self._nodes for edge in node.edges}
 
@@ -107,6 +115,8 @@ class Planner(BlockVisitor):
             if address.alias and block is None:
                 raise unconfigured_alias(address, None)
         graph = graph_of(self._nodes, lambda node: partial(self.visit, node))
+        if self._early is not None:
+            self._early.add_to(graph)
         return await run.walk("plan", graph, partial(label, phase="plan", program=run.program))
 
     def visit(self, node: Node, scopes: Sequence[ModuleScope] | None = None) -> Visit:
@@ -117,6 +127,8 @@ class Planner(BlockVisitor):
         self.expansions.decide(node, scopes)
 
     async def resource(self, node: ResourceNode, scopes: Sequence[ModuleScope]) -> Work | None:
+        if self._early is not None:
+            self._early.begun.add(node)
         if node in self.selection.unevaluated:
             return self._resources.leftovers(node)
         await self.run.evaluate(node, self.expand, node, scopes)
@@ -187,6 +199,7 @@ class Planner(BlockVisitor):
             checks=self._check_results(),
             child_outputs=self._child_outputs(),
             errored=errored,
+            minimal_refresh=options.minimal_refresh,
         )
 
     def _check_results(self) -> tuple[CheckResult, ...]:

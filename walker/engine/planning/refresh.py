@@ -1,5 +1,6 @@
 """Finding out what real objects are like now: those that the state holds, and those that are imported."""
 
+import anyio
 from msgspec.structs import replace
 
 from walker.addrs.address import ResourceInstance
@@ -9,11 +10,32 @@ from walker.engine.objects.consistency import normalize_legacy
 from walker.engine.objects.secrecy import without_write_only
 from walker.engine.objects.shapes import shape_problems
 from walker.engine.planning.draft import PlanDraft
+from walker.graph.cancellation import as_failure
 from walker.provider.messages import ImportRequest, MoveRequest, ReadRequest
 from walker.store.plan import Action, Change, Importing
 from walker.store.state import ObjectState
 from walker.values.equality import identical
 from walker.values.value import Null, Value
+
+
+class _EarlyRead:
+    """An object whose reading began before its turn. A failure is kept until then."""
+
+    __slots__ = ("done", "instance", "outcome")
+    outcome: tuple[UnmarkedObject, UnmarkedObject | None] | Exception
+
+    def __init__(self, instance: InstanceEvaluator) -> None:
+        self.instance = instance
+        self.done = anyio.Event()
+
+    async def handed_to(self, instance: InstanceEvaluator) -> tuple[UnmarkedObject, UnmarkedObject | None]:
+        """The object as it was stored, and as it was found."""
+        if not self.done.is_set():
+            await self.done.wait()
+        if isinstance(self.outcome, Exception):
+            raise self.outcome
+        instance.secrets += self.instance.secrets
+        return self.outcome
 
 
 class Refresher:
@@ -26,6 +48,27 @@ class Refresher:
         self._draft = draft
         self._reads = reads
         self._shows_moves = shows_moves
+        self.early: dict[ResourceInstance, _EarlyRead] = {}
+
+    async def read_early(self, instance: InstanceEvaluator, held: ObjectState) -> None:
+        """Read a current object now. The draft learns of it only when `refresh` is called for it."""
+        early = self.early[instance.address] = _EarlyRead(instance)
+        try:
+            loaded = await instance.load(held)
+            with instance.doing("refresh", loaded):
+                early.outcome = loaded, await self._read(instance, loaded)
+        except Exception as problem:
+            early.outcome = problem
+        except BaseException as cancellation:
+            early.outcome = as_failure(cancellation, "the provider")
+            raise
+        finally:
+            early.done.set()
+
+    def is_retyped(self, address: ResourceInstance) -> bool:
+        """Whether it has moved here from a resource of another type."""
+        previous = self._draft.previous.get(address)
+        return previous is not None and previous.resource.type != address.resource.type
 
     async def refresh(
         self,
@@ -42,11 +85,15 @@ class Refresher:
         draft, binding, address = self._draft, instance.binding, instance.address
         previous = draft.previous.get(address) if draft.previous else None
         retyped = previous is not None and previous.resource.type != binding.type
-        loaded = await (self._retype(instance, held, previous) if previous and retyped else instance.load(held))
+        if self.early and deposed is None and address in self.early:
+            loaded, found = await self.early.pop(address).handed_to(instance)
+        else:
+            loaded = await (self._retype(instance, held, previous) if previous and retyped else instance.load(held))
+            if read and self._reads:
+                with instance.doing("refresh", loaded, deposed):
+                    found = await self._read(instance, loaded)
         live = loaded
         if read and self._reads:
-            with instance.doing("refresh", loaded, deposed):
-                found = await self._read(instance, loaded)
             if deposed is None and (previous or found is None or found.value is not loaded.value):
                 self._note_drift(instance, loaded, found, previous)
             if found is None:
@@ -128,7 +175,7 @@ class Refresher:
     async def _read(self, instance: InstanceEvaluator, live: UnmarkedObject) -> UnmarkedObject | None:
         binding = instance.binding
         request = ReadRequest(type=binding.type, state=live.value, private=live.private, identity=live.identity)
-        response = await instance.ask(binding.provider.read, request)
+        response = await instance.ask(binding.timed(binding.provider.read), request)
         value = response.state
         if isinstance(value, Null):
             return None

@@ -1,6 +1,6 @@
 """Expanding a resource block into the work on each of its instances, and on the objects that it leaves behind."""
 
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 from typing import Protocol
 
@@ -18,6 +18,7 @@ from walker.engine.planning.actions import ActionPlanner
 from walker.engine.planning.data import DataPlanner
 from walker.engine.planning.draft import PlanDraft
 from walker.engine.planning.expansions import Expansions
+from walker.engine.planning.head_start import HeadStart
 from walker.engine.program.nodes import RemovedNode, ResourceNode
 from walker.engine.program.scope import ModuleScope, PartialInstances, ResourceInstances
 from walker.lang.environment import Env
@@ -65,6 +66,7 @@ class ResourcePlanner:
         treatment: Treatment,
         data: DataPlanner,
         actions: ActionPlanner,
+        head_start: HeadStart | None,
     ) -> None:
         self._run = run
         self._draft = draft
@@ -74,9 +76,16 @@ class ResourcePlanner:
         self._treatment = treatment
         self._data = data
         self._actions = actions
+        self._head_start = head_start
 
     def configured(self, node: ResourceNode, scopes: Sequence[ModuleScope]) -> Work:
         """The work on a block that has been expanded."""
+        if self._head_start and node.mode is Mode.MANAGED and self._head_start.suits(node):
+            return self._head_start.drawn_ahead(self._configured(node, scopes, self._head_start))
+        return self._configured(node, scopes, None)
+
+    def _configured(self, node: ResourceNode, scopes: Sequence[ModuleScope], head_start: HeadStart | None) -> Work:
+        work: Callable[[], Awaitable[None]]
         stored, narrowed = self._draft.stored(node.block), self._selection.narrows(node.block)
         managed = node.mode is Mode.MANAGED
         for scope in scopes:
@@ -97,6 +106,8 @@ class ResourcePlanner:
                     work = partial(self._treatment.untargeted, instance, instances, held)
                 elif managed:
                     work = partial(self._treatment.managed, instance, env, instances, held)
+                    if head_start is not None and held is not None:
+                        work = head_start.given(instance, env, held, work)
                 else:
                     work = partial(self._unmanaged, instance, env, instances)
                 yield address, instance.binding.limited(work)

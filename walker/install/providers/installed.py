@@ -1,6 +1,7 @@
 """Finds the provider binary that `init`, walker's or Terraform's, installed, and checks it against the lock file."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,7 +11,13 @@ from walker.config.model import Configuration
 from walker.config.workspaces import data_directory
 from walker.diagnostics import Code
 from walker.install.providers.lock_file import LOCK_FILE, Locked, read_lock_file
-from walker.install.providers.packages import content_hash, executable_in, package_folder
+from walker.install.providers.packages import (
+    content_hash,
+    executable_in,
+    hash_in_background,
+    package_folder,
+    this_platform,
+)
 from walker.install.providers.requirements import Requirement, requirements
 
 
@@ -70,6 +77,19 @@ def find_provider(configuration: Configuration, source: ProviderSource, environ:
         )
         raise Code.VERIFICATION.failure("Provider does not match the lock file", detail, requirement.range)
     return Installed(_executable(package, chosen, requirement), hash)
+
+
+def begin_hashing(directory: Path, environ: Mapping[str, str]) -> None:
+    """Hash the installed packages while the configuration is parsed. Whatever is wrong is for `find_provider` to say.
+
+    The lock file is only searched for their names, since parsing it is part of the work that this is to overlap.
+    """
+    with suppress(OSError, ValueError):
+        lock = (directory / LOCK_FILE).read_text(encoding="utf-8")
+        for package in providers_folder(directory, environ).glob(f"*/*/*/*/{this_platform()}"):
+            *_, host, namespace, type, version, _ = package.parts
+            if f'"{host}/{namespace}/{type}"' in lock and f'"{version}"' in lock:
+                hash_in_background(package)
 
 
 def _executable(package: Path, name: ProviderSource, requirement: Requirement) -> Path:

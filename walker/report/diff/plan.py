@@ -29,6 +29,9 @@ _NOTHING_TO_DO = {
     PlanMode.DESTROY: "No objects need to be destroyed.",
     PlanMode.REFRESH_ONLY: "Your infrastructure still matches the configuration.",
 }
+MINIMAL_REFRESH = (
+    "With -minimal-refresh, only the objects that would change were read. Drift elsewhere was not looked for."
+)
 
 
 class InvocationDiff(Struct, frozen=True):
@@ -63,6 +66,7 @@ class PlanDiff:
         self._declarations: dict[tuple[ProviderSource, Resource], tuple[str, Block]] = {}
         self.mode = plan.mode
         self.errored = plan.errored
+        self.minimal_refresh = plan.minimal_refresh
         self.actions = frozenset([change.action for change in self._changes])
         """Those that any of `changes` has."""
         self.invoked = [self._invocation(invocation) for invocation in plan.invocations if invocation.trigger is None]
@@ -79,7 +83,9 @@ class PlanDiff:
     def nothing_to_do(self) -> str | None:
         """The sentence that says so, if the plan is complete and has no changes."""
         idle = not (self.acts or self.errored or self._plan.has_changes or self.deferred)
-        return _NOTHING_TO_DO[self.mode] if idle else None
+        if not idle:
+            return None
+        return "The state matches the configuration." if self.minimal_refresh else _NOTHING_TO_DO[self.mode]
 
     def drift(self) -> list[ObjectDiff]:
         """What changed outside walker: all of it in a refresh-only plan, and otherwise the parts that are read."""

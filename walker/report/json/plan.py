@@ -79,6 +79,7 @@ def _document(plan: Plan, configuration: Configuration, schemas: "Schemas") -> d
             for path in paths
         ],
         "checks": checks_tree(plan.checks),
+        "minimal_refresh": plan.minimal_refresh,
         "timestamp": plan.planned_at.astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%SZ"),
     }
     return {name: part for name, part in parts.items() if part} | {

@@ -5,6 +5,7 @@ from typing import Any
 
 from walker.addrs.address import Mode, ResourceInstance, key_text
 from walker.engine.events import Event, OperationFinished, OperationOutput, OperationStarted
+from walker.report.diff.plan import MINIMAL_REFRESH
 from walker.report.json.messages import message
 from walker.report.json.values import outputs_tree
 from walker.report.text.progress import WORDS, duration, finished_text, started_text, still_text
@@ -81,6 +82,8 @@ def plan_messages(plan: Plan) -> Iterator[str]:
     for deferral in plan.deferrals:
         text = f"{deferral.address}: Deferred, since {deferral.reason}"
         yield message("deferred_change", text, address=deferral.address, reason=deferral.reason)
+    if plan.minimal_refresh:
+        yield message("log", MINIMAL_REFRESH)
     yield summary_message(planned_totals(plan))
     if plan.outputs:
         outputs = {

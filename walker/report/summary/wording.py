@@ -8,6 +8,7 @@ from walker.engine.tracing.causes.blame import Cause, Effect
 from walker.engine.tracing.causes.differences import Difference
 from walker.engine.tracing.causes.steps import Origin
 from walker.operations.causes import Explanation
+from walker.report.diff.plan import MINIMAL_REFRESH
 from walker.report.style import counted, one_line, string_text
 from walker.report.text.cascades import Row, total
 from walker.report.text.trace import brief
@@ -101,6 +102,8 @@ class Summary:
     def remarks(self) -> Iterator[str]:
         """All that a plan does or leaves undone, besides its changes."""
         yield from map(self.safe, self._notices)
+        if any(part.plan.minimal_refresh for part in self.parts):
+            yield MINIMAL_REFRESH
         for part in self.parts:
             where = f"[{part.name}] " if part.name else ""
             for action, count in Counter(each.action for each in part.plan.invocations).items():

@@ -1,11 +1,11 @@
 """A plan for a person to read, laid out as Terraform lays it out, and given in pieces so that it can be streamed."""
 
 from collections.abc import Iterator
-from textwrap import indent
+from textwrap import fill, indent
 
 from walker.addrs.address import Target
 from walker.report.diff.headings import Heading
-from walker.report.diff.plan import PlanDiff
+from walker.report.diff.plan import MINIMAL_REFRESH, PlanDiff
 from walker.report.style import RULE, Palette, counted
 from walker.report.text.values import Layout
 from walker.store.plan import Action, PlanMode
@@ -47,14 +47,22 @@ def plan_text(diff: PlanDiff, palette: Palette) -> Iterator[str]:
     elif diff.errored:
         yield f"\n{palette.bold}{palette.red}Planning failed.{palette.reset} The errors below say why.\n"
     elif sentence := diff.nothing_to_do:
-        yield f"\n{palette.bold}{palette.green}No changes.{palette.reset} {sentence}\n\n{_WHY_NOTHING[diff.mode]}\n"
+        yield f"\n{palette.bold}{palette.green}No changes.{palette.reset} {sentence}\n"
+        if not diff.minimal_refresh:
+            yield f"\n{_WHY_NOTHING[diff.mode]}\n"
     if diff.outputs.rows:
         yield f"\nChanges to Outputs:\n{layout.rows(diff.outputs, '')}"
         if not diff.acts and not diff.errored:
             yield "\nApplying this plan saves these output values in the state, and changes no\nreal object.\n"
+    if diff.minimal_refresh:
+        yield minimal_refresh_note(palette)
     if diff.deferred:
         yield "\nThis plan is incomplete. These are left for another plan, after it is applied:\n"
         yield from (f"  # {address} ({reason})\n" for address, reason in diff.deferred)
+
+
+def minimal_refresh_note(palette: Palette) -> str:
+    return f"\n{palette.bold}{palette.cyan}Note:{palette.reset} {fill(MINIMAL_REFRESH, 72)}\n"
 
 
 def moved_block(old: Target, new: Target) -> str:

@@ -44,7 +44,8 @@ async def trace_unit(
     """The trace, and the errors of the plans that it was drawn from. Only this unit's plan gets `flags`."""
     invocation, units = tree.invocation, tree.group.units
     typed = flags((), invocation.environ)
-    earlier = flags_over(Options(refresh=typed.refresh, max_instances=typed.max_instances), invocation.command)
+    shared = Options(refresh=typed.refresh, minimal_refresh=typed.minimal_refresh, max_instances=typed.max_instances)
+    earlier = flags_over(shared, invocation.command)
     above = {unit.name, *survey.reachable([unit.name], lambda name: units[name].outline.reads)}
     known: dict[str, Upstream] = {}
     plans: dict[str, _Planned] = {}

@@ -133,6 +133,7 @@ class SavedPlan:
             invoke=plan.invoked,
             replace=tuple(map(parse_instance, saved.replace)),
             refresh=saved.refresh,
+            minimal_refresh=plan.minimal_refresh,
             max_instances=saved.max_instances,
         )
 

@@ -217,6 +217,7 @@ _STRUCTS: Final = (
             "excludes": "excludes",
             "variable_sources": "variable_sources",
             "earlier_reads": "earlier_reads",
+            "minimal_refresh": "minimal_refresh",
         },
     ),
     _struct(

@@ -3,9 +3,7 @@
 from walker.diagnostics import Code
 from walker.engine.evaluation.run import Run
 from walker.engine.options import PlanOptions
-from walker.engine.planning.modes.destroy import DestroyPlanner
 from walker.engine.planning.modes.normal import NormalPlanner
-from walker.engine.planning.modes.refresh_only import RefreshOnlyPlanner
 from walker.engine.planning.planner import Planner
 from walker.store.plan import PlanMode
 from walker.store.state import State
@@ -27,6 +25,10 @@ def planner_for(run: Run, state: State, options: PlanOptions) -> Planner:
         case PlanMode.NORMAL:
             return NormalPlanner(run, state, options)
         case PlanMode.REFRESH_ONLY:
+            from walker.engine.planning.modes.refresh_only import RefreshOnlyPlanner
+
             return RefreshOnlyPlanner(run, state, options)
         case PlanMode.DESTROY:
+            from walker.engine.planning.modes.destroy import DestroyPlanner
+
             return DestroyPlanner(run, state, options)

@@ -1,11 +1,12 @@
 """The ordinary plan, which makes the real objects match the configuration."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 
 from msgspec.structs import replace
 
-from walker.diagnostics import Code, Diagnostic
-from walker.engine.evaluation.instance import InstanceEvaluator
+from walker.diagnostics import Code, Diagnostic, WalkerError
+from walker.engine.evaluation.instance import InstanceEvaluator, UnmarkedObject
 from walker.engine.evaluation.run import Run
 from walker.engine.options import PlanOptions
 from walker.engine.ordering.selection import Selection
@@ -20,7 +21,7 @@ from walker.engine.program.nodes import ImportNode, TriggerNode
 from walker.engine.program.provisioners import check_connections
 from walker.engine.program.scope import ModuleScope, ResourceInstances
 from walker.lang.environment import Env
-from walker.store.plan import Action, Plan, PlanMode
+from walker.store.plan import Action, Change, Plan, PlanMode
 from walker.store.state import ObjectState, State
 
 
@@ -38,15 +39,21 @@ class NormalPlanner(Planner):
         self, instance: InstanceEvaluator, env: Env, instances: ResourceInstances, held: ObjectState | None
     ) -> None:
         node, address, wanted = instance.node, instance.address, self._imports.wanted
-        prior = None if held is None else await self.refresher.refresh(instance, held)
+        requested = bool(self._requested) and address in self._requested
+        trusted = (
+            self.options.minimal_refresh and held is not None and not requested and self._may_trust(instance, held)
+        )
+        prior = None if held is None else await self.refresher.refresh(instance, held, read=not trusted)
         importing = wanted.get(address) if wanted and held is None else None
         if importing is not None:
             early = node.config.lifecycle.create_before_destroy
             prior = await self.refresher.adopt(instance, importing, node.dependencies, early)
         if node.preconditions:
             await instance.check(node.preconditions, env)
-        requested = bool(self._requested) and address in self._requested
-        change = await plan_instance(instance, env, prior, held, requested)
+        if trusted and held is not None:
+            change = await self._plan_from_state(instance, env, prior, held)
+        else:
+            change = await plan_instance(instance, env, prior, held, requested)
         if importing is not None:
             change = replace(change, importing=importing)
         if node.provisioners and (change.action is Action.CREATE or change.action.replaces):
@@ -57,6 +64,20 @@ class NormalPlanner(Planner):
             await refuse_if_protected(instance, final=self.final)
         if node.postconditions:
             await instance.check(node.postconditions, env, change.after)
+
+    def _may_trust(self, instance: InstanceEvaluator, held: ObjectState) -> bool:
+        """For a minimal refresh: whether the stored object could turn out to need no reading."""
+        return not (held.tainted or instance.is_outdated(held) or self.refresher.is_retyped(instance.address))
+
+    async def _plan_from_state(
+        self, instance: InstanceEvaluator, env: Env, stored: UnmarkedObject | None, held: ObjectState
+    ) -> Change:
+        """The object is read and planned again unless it would stay as it is. A refusal may come of its being stale."""
+        instance.loaded, instance.config = stored, await instance.configure(env)
+        with suppress(WalkerError):
+            if (change := await plan_instance(instance, env, stored, held, False)).action is Action.NO_OP:
+                return change
+        return await plan_instance(instance, env, await self.refresher.refresh(instance, held), held, False)
 
     async def leftover(self, instance: InstanceEvaluator, leftover: Leftover) -> None:
         held, deposed, forget = leftover.held, leftover.deposed, leftover.forget

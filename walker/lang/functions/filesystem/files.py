@@ -6,10 +6,12 @@ import posixpath
 import stat
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from io import BufferedReader
 from typing import Final
 
 from walker import limits
+from walker.file_stamps import about_to_list, about_to_read
 from walker.lang.environment import Context
 from walker.lang.functions.arguments import string
 from walker.lang.functions.crypto import DIGESTS
@@ -68,6 +70,7 @@ def _located(context: Context, path: str) -> str:
     located = posixpath.join(context.directory, _cleaned(_expanded(context, path)))
     if context.on_read is not None:
         context.on_read(located)
+    about_to_read(located)
     return located
 
 
@@ -140,14 +143,23 @@ def _exists(context: Context, path: str) -> Value:
     return True
 
 
+def _listing(found: Callable[[], Iterator[str]]) -> list[str] | None:
+    """A pattern that is malformed is refused only once the folder has a name to try it on."""
+    try:
+        return sorted(found())
+    except Refusal:
+        return None
+
+
 @functions.define("fileset", _PATH, string("pattern"), returns=set_type(STRING), contextual=True)
 def _file_set(context: Context, path: str, pattern: str) -> Value:
     directory = str(context.directory)
     base = posixpath.join(directory, path)
     if context.on_read is not None:
         context.on_read(posixpath.join(base, pattern))
-    found = matching_files(directory, _cleaned("/".join(filter(None, (path, pattern)))))
+    found = partial(matching_files, directory, _cleaned("/".join(filter(None, (path, pattern)))))
+    about_to_list(base, f"fileset {pattern}", partial(_listing, found))
     try:
-        return make_set(STRING, [_as_string(posixpath.relpath(file, base)) for file in found])
+        return make_set(STRING, [_as_string(posixpath.relpath(file, base)) for file in found()])
     except OSError as error:
         raise _unreadable(error.filename, error) from None

@@ -16,7 +16,7 @@ lint: $(VENV)/.installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: $(VENV)/.installed compiled
+bench: $(VENV)/.installed-dev compiled
 	$(BIN)/python -m benchmarks $(ARGS)
 
 # An editable install has no bytecode, and where Python may not write any, each start would compile all it imports.

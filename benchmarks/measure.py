@@ -82,6 +82,9 @@ class _Folder:
         if operation == "cold-plan":
             shutil.rmtree(self._cache, ignore_errors=True)
         self._start_from(self._applied if needs_objects else self._initial)
+        if operation == "saved-apply":
+            self._set_up("plan", "-out=saved")
+            return self._run(("apply",), self._limit, "saved")
         timing = self._run((*_ARGUMENTS.get(operation, ("plan",)), *self._tool.flags), self._limit)
         if operation == "apply":
             self._state.replace(self._applied)
@@ -126,6 +129,6 @@ class _Folder:
         except GaveUp as late:
             raise Failed(f"the {arguments[0]} before it took over {late.limit:g} s") from None
 
-    def _run(self, arguments: tuple[str, ...], limit: float) -> Timing:
-        command = (*self._tool.command, *arguments, "-no-color")
+    def _run(self, arguments: tuple[str, ...], limit: float, *files: str) -> Timing:
+        command = (*self._tool.command, *arguments, "-no-color", *files)
         return timed(command, self._work, self._environ, self._output, limit)

@@ -4,8 +4,10 @@ from collections.abc import Collection, Sequence
 
 from msgspec import Struct
 
-OPERATIONS = ("cold-plan", "plan", "apply", "re-plan", "destroy")
-"""In the order in which they run. `cold-plan` is a plan with walker's caches empty."""
+OPERATIONS = ("cold-plan", "plan", "apply", "saved-apply", "re-plan", "destroy")
+"""In the order in which they run. `cold-plan` is a plan with walker's caches empty.
+
+`saved-apply` applies a plan that was made beforehand."""
 
 WALKER = "walker"
 WALKER_BY_INSTANCE = "walker-by-instance"
@@ -33,12 +35,13 @@ class Case(Struct, frozen=True):
 
 
 def _beside_peers(workload: str, *plans: int, cold: tuple[int, ...] = ()) -> Series:
-    sizes = {"cold-plan": cold, "plan": plans, "apply": (1000,), "re-plan": (1000,)}
+    saved = (1000,) if workload in ("flat", "modules") else ()
+    sizes = {"cold-plan": cold, "plan": plans, "apply": (1000,), "saved-apply": saved, "re-plan": (1000,)}
     return Series(workload, sizes, (WALKER, *PEERS))
 
 
 def _alone(workload: str, *sizes: int, cold: bool = False) -> Series:
-    return Series(workload, dict.fromkeys(OPERATIONS[0 if cold else 1 :], sizes))
+    return Series(workload, dict.fromkeys(("cold-plan",) * cold + ("plan", "apply", "re-plan", "destroy"), sizes))
 
 
 SUITES = {
@@ -59,7 +62,7 @@ SUITES = {
     "walk": tuple(Series(shape, {"walk": (100_000,)}, (WALKER, "graphlib")) for shape in ("wide", "deep", "nested")),
 }
 
-SCRIPTS = ("project_scale", "stack", "mocked_tests")
+SCRIPTS = ("fleet", "project_scale", "stack", "mocked_tests")
 """Further suites, each a module of this package that measures and prints for itself."""
 
 SPEEDUPS = {
@@ -68,12 +71,14 @@ SPEEDUPS = {
     ("nested", "plan", 4000): 7,
     ("flat", "plan", 4000): 3,
     ("plugin", "plan", 1000): 2,
-    ("flat", "plan", 4): 1 / 4,
+    ("flat", "plan", 4): 1 / 2,
     ("chain", "apply", 1000): 15,
     ("modules", "apply", 1000): 5,
     ("nested", "apply", 1000): 1.5,
     ("flat", "apply", 1000): 1.5,
     ("plugin", "apply", 1000): 1.5,
+    ("modules", "saved-apply", 1000): 5,
+    ("flat", "saved-apply", 1000): 2,
 }
 """The least that the faster peer's time should be, as a multiple of walker's."""
 SPEEDUPS_BY_INSTANCE = {("stragglers", "apply", 32): 3.0}

@@ -1,5 +1,6 @@
 import os
 import shutil
+from threading import current_thread
 
 import pytest
 
@@ -137,6 +138,19 @@ def test_hash_is_remembered_until_the_file_is_touched(tmp_path, monkeypatch):
         binary.write_text("BUILD")
     os.utime(binary, ns=(status.st_atime_ns, status.st_mtime_ns))
     assert content_hash(binary.parent) != first
+
+
+def test_a_hash_that_was_begun_in_the_background_is_waited_for_unless_the_file_has_changed(tmp_path, monkeypatch):
+    binary = put(tmp_path, PEERS[0])
+    expected, digest, hashed = content_hash(binary.parent), packages.file_digest, []
+    monkeypatch.setattr(packages, "_SETTLED_NANOSECONDS", 10**12)
+    monkeypatch.setattr(packages, "file_digest", lambda path: hashed.append(current_thread().name) or digest(path))
+    packages.hash_in_background(binary.parent)
+    assert content_hash(binary.parent) == expected
+    assert hashed == ["provider hash"]
+    packages.hash_in_background(binary.parent)
+    binary.write_text("another build")
+    assert content_hash(binary.parent) != expected
 
 
 @pytest.mark.parametrize(

@@ -9,6 +9,7 @@ workspace's collector.
 | --- | --- |
 | `preparing` | setting up the backend, installing and listing modules and providers, and logging in |
 | `plan` | validate and plan |
+| `watch` | planning again each time that a file is saved |
 | `generation` | a plan that first writes the resource blocks that import blocks lack |
 | `apply` | applying a saved plan, planning and applying in rounds, and refreshing |
 | `state` | import, and the edits of `walker state` and `taint` |

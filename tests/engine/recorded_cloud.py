@@ -34,6 +34,7 @@ class RecordedCloud:
         self.running, self.peak = Counter(), Counter()
         self.started = defaultdict(anyio.Event)
         self.opened = self.closed = 0
+        self.warns = False
         self.providers = {"box": lambda: _Box(self)}
 
     def names(self, method):
@@ -86,11 +87,17 @@ class _Box(Provider):
             return ObjectResponse(diagnostics=(Diagnostic("error", "Unreadable", name),))
         if value is None:
             return ObjectResponse(state=Null(_THING.value_type))
-        return ObjectResponse(state=with_attributes(request.state, {"value": value}))
+        return ObjectResponse(
+            state=with_attributes(request.state, {"value": value}), diagnostics=self.said("Read", name)
+        )
 
     async def plan(self, request):
         await self.cloud.called("plan", str(attributes_of(request.config).get("name")))
-        return PlanResponse(state=request.proposed)
+        before, after = (attributes_of(each).get("value") for each in (request.prior, request.proposed))
+        return PlanResponse(state=request.proposed, diagnostics=self.said("Planned", f"{before} to {after}"))
+
+    def said(self, summary, detail):
+        return (Diagnostic("warning", summary, detail),) if self.cloud.warns else ()
 
     async def apply(self, request):
         before, after = attributes_of(request.prior), attributes_of(request.planned)
@@ -103,7 +110,10 @@ class _Box(Provider):
     async def read_data(self, request):
         name = attributes_of(request.config)["name"]
         await self.cloud.called("data", name)
-        text = await anyio.Path(self.directory, name).read_text()
+        path = anyio.Path(self.directory, name)
+        if not await path.exists():
+            return ObjectResponse(diagnostics=(Diagnostic("error", "No such file", name),))
+        text = await path.read_text()
         return ObjectResponse(state=with_attributes(request.config, {"value": text}))
 
     async def open_ephemeral(self, request):

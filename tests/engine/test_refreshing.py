@@ -80,6 +80,31 @@ async def test_a_provider_that_depends_on_a_change_is_not_asked_early(applied, c
     assert cloud.peak["read"] == 1
 
 
+async def test_nor_is_one_that_depends_on_a_read_at_apply(applied, cloud, write):
+    def text(name):
+        lookup = (
+            f'provider "box" {{ alias = "first" }}\ndata "box_file" "f" {{\nprovider = box.first\nname = {name}\n}}\n'
+        )
+        return lookup + 'provider "box" { account = data.box_file.f.value }\n' + CHAIN
+
+    write({"account": "main"})
+    workspace = await applied(text('"account"'))
+    write({"main.tf": text('timestamp() == "" ? "other" : "account"')})
+    cloud.hooks["read"] = idle
+    await workspace.plan()
+    assert cloud.peak["read"] == 1
+
+
+async def test_an_early_read_warns_only_if_its_turn_comes(applied, cloud, write):
+    workspace = await applied(CHAIN + things("d", 2))
+    late = 'resource "terraform_data" "late" { input = length(box_thing.c.value) }\n'
+    write({"main.tf": CHAIN + late + things("d", "terraform_data.late.output")})
+    cloud.hooks["read", "a"], cloud.warns = idle, True
+    plan = await workspace.plan(allow_deferral=True)
+    assert "d0" in cloud.names("read")
+    assert sorted(found.detail for found in plan.warnings if found.summary == "Read") == ["a", "b", "c"]
+
+
 async def test_what_a_plan_leaves_out_or_forgets_is_not_read(applied, cloud, write):
     workspace = await applied(thing("a") + things("b", 3, "box_thing.a.value") + thing("c", "box_thing.a.value"))
     cloud.hooks["read"] = idle
@@ -150,6 +175,22 @@ async def test_a_minimal_refresh_reads_only_what_would_change(applied, cloud, wr
     assert actions(plan) == {f"box_thing.{name}": action for name, action in expected.items()}
     await workspace.apply(plan)
     assert actions(await workspace.plan()) == {"box_thing.same": "update"}
+
+
+async def test_a_minimal_refresh_reads_what_has_another_provider_configuration(applied, cloud, write):
+    other = 'provider "box" {\nalias = "other"\naccount = "other"\n}\n' + thing("b")
+    workspace = await applied(other + thing("a"))
+    write({"main.tf": other + thing("a", more="provider = box.other")})
+    plan = await workspace.plan(minimal_refresh=True)
+    assert (actions(plan), cloud.names("read")) == ({"box_thing.a": "create"}, ["a"])
+
+
+async def test_a_minimal_refresh_drops_the_warnings_of_a_plan_from_a_stale_object(applied, cloud, write):
+    workspace = await applied(thing("a") + thing("b"))
+    write({"main.tf": thing("a", '"w"') + thing("b")})
+    cloud.values["main", "a"], cloud.warns = "z", True
+    plan = await workspace.plan(minimal_refresh=True)
+    assert sorted(found.detail for found in plan.warnings) == ["a", "v to v", "z to w"]
 
 
 async def test_a_minimal_refresh_reads_what_has_a_newer_schema(applied, cloud, tmp_path):

@@ -43,11 +43,13 @@ def answered(request: object, response: _Response) -> _Response:
 class ProviderCaller:
     """Makes the calls about one subject. `secrets` are the marked values that the provider has been shown."""
 
-    __slots__ = ("run", "secrets")
+    __slots__ = ("run", "secrets", "withheld")
 
     def __init__(self, run: Run) -> None:
         self.run = run
         self.secrets: tuple[Value, ...] = ()
+        self.withheld: list[Diagnostic] | None = None
+        """If it is a list, warnings go there and not to the run, since the calls may come to be disregarded."""
 
     def subject(self) -> tuple[str, Range | None, Body | None, Block]:
         """The subject's address, and the header, body and schema of its block."""
@@ -67,7 +69,10 @@ class ProviderCaller:
         """Raise if any is an error, and otherwise keep them as warnings."""
         if has_errors(diagnostics):
             raise self.failure(*diagnostics)
-        self.run.warnings.add(*map(self._placed, diagnostics))
+        if self.withheld is None:
+            self.run.warnings.add(*map(self._placed, diagnostics))
+        else:
+            self.withheld += map(self._placed, diagnostics)
 
     def raised(self, exception: Exception) -> WalkerError:
         """What to report when a provider's method raises."""

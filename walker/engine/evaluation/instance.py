@@ -124,6 +124,7 @@ class InstanceEvaluator(ProviderCaller):
     def __init__(self, binding: ProviderBinding, address: ResourceInstance) -> None:
         self.run = binding.run
         self.secrets = ()
+        self.withheld = None
         self.binding = binding
         self.address = address
         self.meta: Value = NULL

@@ -40,6 +40,7 @@ class DataPlanner:
         if live is not None:
             draft.state.put(address, binding.address, instance.stored(live))
         else:
+            draft.postponed.add(node)
             live = instance.object_in(ObjectResponse(state=unknown_computed(binding.block, config.value)), config.paths)
             if self._reads_at_apply and reason is not Reason.CHECK_NESTED:
                 draft.state.put(address, binding.address, None)

@@ -29,6 +29,8 @@ class PlanDraft:
         self.drift: list[Change] = []
         self.pending: dict[ResourceNode, set[ModuleInstance]] = defaultdict(set)
         """Where each block has a change that does something."""
+        self.postponed: set[ResourceNode] = set()
+        """The data blocks with an instance that could not be read."""
         self._changes: dict[tuple[ModuleInstance, Resource], list[Change]] = defaultdict(list)
         self._stored: dict[ResourceBlock, dict[ModuleInstance, ResourceState]] = defaultdict(dict)
         self._dependents: dict[str, set[str]] = defaultdict(set)

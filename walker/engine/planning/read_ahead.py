@@ -54,7 +54,8 @@ class EarlyReader:
 
     def _work(self, provider: ProviderNode, nodes: Sequence[ResourceNode]) -> Spare | None:
         """A provider whose settings depend on a change may be aimed at nothing yet, so it is never asked early."""
-        return Spare(self._reads(nodes)) if self._draft.pending.keys().isdisjoint(ancestors([provider])) else None
+        changing = self._draft.pending.keys() | self._draft.postponed
+        return Spare(self._reads(nodes)) if changing.isdisjoint(ancestors([provider])) else None
 
     def _reads(self, nodes: Sequence[ResourceNode]) -> Iterator[tuple[ResourceInstance, Callable[[], object]]]:
         for node in reversed(nodes):

@@ -19,7 +19,7 @@ from walker.values.value import Null, Value
 
 
 class _EarlyRead:
-    """An object whose reading began before its turn. A failure is kept until then."""
+    """An object whose reading began before its turn. A failure and any warnings are kept until then."""
 
     __slots__ = ("done", "instance", "outcome")
     outcome: tuple[UnmarkedObject, UnmarkedObject | None] | Exception
@@ -27,11 +27,13 @@ class _EarlyRead:
     def __init__(self, instance: InstanceEvaluator) -> None:
         self.instance = instance
         self.done = anyio.Event()
+        instance.withheld = []
 
     async def handed_to(self, instance: InstanceEvaluator) -> tuple[UnmarkedObject, UnmarkedObject | None]:
         """The object as it was stored, and as it was found."""
         if not self.done.is_set():
             await self.done.wait()
+        instance.run.warnings.add(*self.instance.withheld or ())
         if isinstance(self.outcome, Exception):
             raise self.outcome
         instance.secrets += self.instance.secrets

@@ -34,6 +34,9 @@ class NormalPlanner(Planner):
         super().__init__(run, draft, Selection(run.program, options.targets, options.excludes), options, unknown_keys)
         self._imports = Imports()
         self._requested = set(options.replace)
+        stored = draft.state.resources.items() if options.minimal_refresh else ()
+        self._made_with = {whole: resource.provider for whole, resource in stored}
+        """The draft's state comes to name the providers that the blocks have now."""
 
     async def managed(
         self, instance: InstanceEvaluator, env: Env, instances: ResourceInstances, held: ObjectState | None
@@ -66,17 +69,27 @@ class NormalPlanner(Planner):
             await instance.check(node.postconditions, env, change.after)
 
     def _may_trust(self, instance: InstanceEvaluator, held: ObjectState) -> bool:
-        """For a minimal refresh: whether the stored object could turn out to need no reading."""
-        return not (held.tainted or instance.is_outdated(held) or self.refresher.is_retyped(instance.address))
+        """For a minimal refresh: whether the stored object could turn out to need no reading.
+
+        Another provider configuration may be another account, in which the object is not.
+        """
+        address = instance.address
+        if self._made_with[address.whole].instance(held.provider_key) != instance.binding.address:
+            return False
+        return not (held.tainted or instance.is_outdated(held) or self.refresher.is_retyped(address))
 
     async def _plan_from_state(
         self, instance: InstanceEvaluator, env: Env, stored: UnmarkedObject | None, held: ObjectState
     ) -> Change:
         """The object is read and planned again unless it would stay as it is. A refusal may come of its being stale."""
         instance.loaded, instance.config = stored, await instance.configure(env)
+        instance.withheld, change = [], None
         with suppress(WalkerError):
-            if (change := await plan_instance(instance, env, stored, held, False)).action is Action.NO_OP:
-                return change
+            change = await plan_instance(instance, env, stored, held, False)
+        warnings, instance.withheld = instance.withheld, None
+        if change is not None and change.action is Action.NO_OP:
+            self.run.warnings.add(*warnings)
+            return change
         return await plan_instance(instance, env, await self.refresher.refresh(instance, held), held, False)
 
     async def leftover(self, instance: InstanceEvaluator, leftover: Leftover) -> None:

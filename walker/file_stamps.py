@@ -29,7 +29,11 @@ class FileStamps:
     def add(self, path: str, aspect: str, look: Callable[[], object]) -> None:
         """`look` gives whatever matters about the path. The first stamp of each aspect stands."""
         if (path, aspect) not in self._stamps:
-            self._stamps[path, aspect] = look, stamp(look)
+            self.add_as(path, aspect, look, stamp(look))
+
+    def add_as(self, path: str, aspect: str, look: Callable[[], object], then: object) -> None:
+        """With a stamp that was taken earlier."""
+        self._stamps[path, aspect] = look, then
 
     def changes(self) -> dict[tuple[str, str], object]:
         """Each path and aspect that differs from its stamp, with what it is now."""

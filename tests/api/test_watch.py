@@ -154,6 +154,46 @@ async def test_a_file_or_a_module_that_was_missing_is_watched_for(workspace, wri
         assert values(await following()) == {"module.m.box_thing.a": "here"}
 
 
+LOOKUP = 'data "box_file" "f" { name = "named" }\n' + thing("a", "data.box_file.f.value")
+
+
+async def test_so_is_a_file_that_a_provider_missed(workspace, write):
+    write({"main.tf": LOOKUP})
+    async with watching(workspace) as following:
+        assert "No such file" in str(await following())
+        write({"named": "here"})
+        assert values(await following()) == {"box_thing.a": "here"}
+
+
+async def test_a_save_during_a_plan_is_not_lost(workspace, write, box):
+    async def save():
+        box.hooks.clear()
+        write({"named": "new"})
+
+    write({"main.tf": LOOKUP, "named": "old"})
+    box.hooks["plan"] = save
+    async with watching(workspace) as following:
+        assert [values(await following()) for _ in range(2)] == [{"box_thing.a": "old"}, {"box_thing.a": "new"}]
+
+
+async def test_a_named_file_that_is_written_as_it_was_is_not_read_again(workspace, write, box):
+    write({"main.tf": LOOKUP, "named": "same"})
+    async with watching(workspace) as following:
+        await following()
+        write({"named": "same", "more.tf": thing("b")})
+        assert (len(values(await following())), box.names("data")) == (2, ["named"])
+
+
+async def test_an_object_that_names_a_file_is_read_again_when_that_changes(workspace, write, box):
+    write({"main.tf": thing("a", name='"made.txt"'), "made.txt": "one"})
+    await workspace.apply(await workspace.plan())
+    async with watching(workspace) as following:
+        assert values(await following()) == {}
+        box.values["main", "made.txt"] = "edited"
+        write({"made.txt": "two"})
+        assert values(await following()) == {"box_thing.a": "v"}
+
+
 async def test_its_plans_are_neither_saved_nor_applied(workspace, write, tmp_path):
     write({"main.tf": thing("a")})
     async with watching(workspace) as following:

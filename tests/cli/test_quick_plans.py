@@ -2,7 +2,9 @@
 
 import os
 import re
+import shutil
 import signal
+from functools import partial
 
 import pytest
 
@@ -62,6 +64,68 @@ def test_a_watch_does_not_chase_the_files_that_a_provider_writes(spawn, write, w
     while "last" not in plans[-1]:
         plans.append(next_plan(child))
     assert len(plans) < 7
+
+
+def test_a_watch_follows_init_links_absolute_paths_and_provider_functions(
+    spawn, write, walker, provider_mirror, tmp_path
+):
+    text = """terraform {
+      required_providers { local = { source = "hashicorp/local" } }
+    }
+    data "archive_file" "z" {
+      type        = "zip"
+      source_dir  = abspath("../code")
+      output_path = "z.zip"
+    }
+    output "sum" { value = data.archive_file.z.output_md5 }
+    output "there" { value = provider::local::direxists("later") }
+    """
+    write({"root/main.tf": text, "code/a.py": "one", "library/b.py": "one"})
+    (tmp_path / "code/linked").symlink_to("../library")
+    init = partial(walker, "-chdir=root", "init", TF_CLI_CONFIG_FILE=os.environ["TF_CLI_CONFIG_FILE"])
+    init()
+    shutil.rmtree(tmp_path / "root/.terraform")
+    child = spawn("-chdir=root", "plan", "-watch", "-no-color")
+    assert "sum" not in next_plan(child)
+    init()
+    while not (found := re.search(r"sum += (.*)", shown := next_plan(child))):
+        pass
+    assert "there = false" in shown
+    write({"library/b.py": "two"})
+    while found[1] in (shown := next_plan(child)):
+        pass
+    assert "sum" in shown
+    assert "code" not in shown
+    (tmp_path / "root/later").mkdir()
+    while "there = true" not in next_plan(child):
+        pass
+
+
+def test_a_watch_follows_the_selected_workspace(spawn, write, walker):
+    write(resource("terraform.workspace"))
+    child = spawn("plan", "-watch", "-no-color")
+    assert '"default"' in next_plan(child)
+    walker("workspace", "new", "stage")
+    assert re.search(r'The workspace is "stage"(?s:.*)input += "stage"', next_plan(child))
+
+
+def test_a_watch_ends_when_it_is_terminated_in_a_read(spawn, write, walker, provider_mirror, tmp_path):
+    write({"main.tf": 'data "external" "e" { program = ["sh", "-c", "echo >pipe; exec sleep 60"] }\n'})
+    walker("init", TF_CLI_CONFIG_FILE=os.environ["TF_CLI_CONFIG_FILE"])
+    os.mkfifo(tmp_path / "pipe")
+    child = spawn("plan", "-watch", "-no-color")
+    (tmp_path / "pipe").read_text()
+    child.terminate()
+    assert (child.wait(50), "Watching" in child.stdout.read()) == (1, False)
+
+
+def test_a_watch_ends_when_its_reader_has_gone(spawn, write):
+    write(resource(1))
+    child = spawn("plan", "-watch", "-no-color")
+    next_plan(child)
+    child.stdout.close()
+    write(resource(2))
+    assert child.wait(60) == 0
 
 
 @pytest.mark.parametrize("flag", ["-out=p", "-detailed-exitcode", "-timeline=t.html", "-generate-moved-out=m.tf"])

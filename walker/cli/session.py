@@ -11,6 +11,7 @@ from walker.cli.terminal import Terminal
 from walker.cli.views.view import HumanView, View
 from walker.config.workspaces import PROJECT_FILE
 from walker.diagnostics import Code, Collector, Diagnostic, WalkerError
+from walker.file_stamps import about_to_read
 
 if TYPE_CHECKING:
     from walker.engine.schemas import Schemas
@@ -75,6 +76,7 @@ class Session:
 
     @property
     def in_project(self) -> bool:
+        about_to_read(self.directory / PROJECT_FILE)
         return os.path.lexists(self.directory / PROJECT_FILE)
 
     @cached_property

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from walker.diagnostics import Code
+from walker.file_stamps import about_to_read
 
 DEFAULT_WORKSPACE = "default"
 PROJECT_FILE = ".terraform-project.hcl"
@@ -27,6 +28,7 @@ def selected_workspace(directory: Path, environ: Mapping[str, str]) -> str:
     name = environ.get("TF_WORKSPACE")
     if not name:
         path = data_directory(directory, environ) / "environment"
+        about_to_read(path)
         try:
             name = path.read_text(encoding="utf-8", errors="replace").strip() or DEFAULT_WORKSPACE
         except (FileNotFoundError, NotADirectoryError):

@@ -60,7 +60,7 @@ async def plan(
         if project_flags.many:
             raise UsageError("-watch is for one workspace. Name it with one -workspace, and leave out -all.")
         project_flags.refuse_for_one()
-        return await watch_plans(session, options)
+        return await watch_plans(session, options, json=json)
     if out:
         check_destination(session, "-out", out, "plan")
     if project_flags.many:

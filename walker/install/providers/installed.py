@@ -10,6 +10,7 @@ from walker.config.cli_config import development_overrides
 from walker.config.model import Configuration
 from walker.config.workspaces import data_directory
 from walker.diagnostics import Code
+from walker.file_stamps import about_to_read
 from walker.install.providers.lock_file import LOCK_FILE, Locked, read_lock_file
 from walker.install.providers.packages import (
     content_hash,
@@ -62,6 +63,7 @@ def find_provider(configuration: Configuration, source: ProviderSource, environ:
     locked = lock[chosen]
     check_selection(requirement, chosen, locked)
     package = package_folder(base, chosen, locked.version)
+    about_to_read(package)
     if not package.is_dir():
         return None
     try:

@@ -12,6 +12,7 @@ from walker.config.blocks.arguments import items, text_of
 from walker.config.dialect import LOCK_FILE_SIGN, Dialect
 from walker.config.versions import Version, parse_version
 from walker.diagnostics import Code
+from walker.file_stamps import about_to_read
 from walker.lang.bodies import read_body
 from walker.lang.parse import parse_file
 from walker.lang.syntax import Block
@@ -32,6 +33,7 @@ class Locked(Struct, frozen=True):
 
 
 def read_lock_file(directory: Path) -> dict[ProviderSource, Locked]:
+    about_to_read(directory / LOCK_FILE)
     if not (directory / LOCK_FILE).exists():
         return {}
     body = parse_file(read_source(directory / LOCK_FILE, LOCK_FILE))

@@ -3,7 +3,6 @@
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
-from functools import partial
 from pathlib import Path
 from time import perf_counter
 
@@ -20,7 +19,6 @@ from walker.lang.parse import parse_expression
 from walker.operations.front_end import FrontEnd, Watch
 from walker.operations.options import Options
 from walker.operations.plan import make_plan, planning_inputs
-from walker.operations.watch.named_files import TooLarge, contents_status
 from walker.operations.watch.providers import KeptProviders
 from walker.operations.workspace import Compiled, Workspace
 from walker.store.plan import Plan
@@ -68,9 +66,7 @@ async def watch(
             except WalkerError as raised:
                 if stop.is_set():
                     return
-                if isinstance(raised, _Unwatchable) or any(
-                    found.code is Code.INTERRUPTED for found in raised.diagnostics
-                ):
+                if isinstance(raised, _Unwatchable) or planner.was_interrupted(raised):
                     raise
                 plan, problem = raised.plan if isinstance(raised, PlanError) else None, raised
             reads = [provider.refreshed_at for provider in providers.in_use if provider.refreshed_at]
@@ -95,6 +91,7 @@ class _Replanner(FrontEnd):
         self._answers: dict[str, str | None] = {}
         self._state_version: tuple[str, int] | None = None
         self._refreshed = False
+        self._stop: anyio.Event | None = None
 
     def ask(self, variable: Variable) -> str | None:
         if variable.name not in self._answers:
@@ -104,14 +101,20 @@ class _Replanner(FrontEnd):
     @contextmanager
     def watching(self, applying: Plan | None = None) -> Iterator[Watch]:
         with self._front_end.watching() as watch:
+            self._stop = watch.stop
             yield replace(watch, on_event=None) if self._refreshed else watch
+
+    def was_interrupted(self, problem: WalkerError) -> bool:
+        """A provider that is asked to give up fails with an error of its own."""
+        stopped = self._stop is not None and self._stop.is_set()
+        return stopped or any(found.code is Code.INTERRUPTED for found in problem.diagnostics)
 
     async def plan(self, stamps: FileStamps) -> Plan:
         workspace, providers = self._open(), self._providers
         workspace.make_pool, workspace.compiled = providers.pool, self._compiled
         workspace.module_cache = workspace.module_cache or self._cache
         _refuse_pipes(self._options, workspace.directory)
-        await providers.begin_plan()
+        await providers.begin_plan(workspace.directory)
         inputs = await planning_inputs(workspace, self._options, self)
         state = await workspace.read(self)
         version = None if state is None else (state.lineage, state.serial)
@@ -126,7 +129,7 @@ class _Replanner(FrontEnd):
         finally:
             self._compiled = workspace.compiled
             self._refreshed |= any(provider.refreshed_at for provider in providers.in_use)
-            _stamp_named(stamps, providers, workspace.directory)
+            providers.files.stamp(stamps)
 
 
 def _refuse_pipes(options: Options, directory: Path) -> None:
@@ -138,13 +141,6 @@ def _refuse_pipes(options: Options, directory: Path) -> None:
             raise _Unwatchable(Code.OPTION.error("File cannot be watched", detail))
 
 
-def _stamp_named(stamps: FileStamps, providers: KeptProviders, directory: Path) -> None:
-    """Providers may write to what they name, so it is stamped only now. A folder around the root may hold the log."""
-    for path in {path for provider in providers.in_use for path in provider.named}:
-        if not directory.is_relative_to(path) and not isinstance(contents_status(path), TooLarge):
-            stamps.add(path, "contents", partial(contents_status, path))
-
-
 async def _next_save(stamps: FileStamps, stop: anyio.Event) -> tuple[str, ...]:
     """The paths that have changed, once any has. It gives none if it is stopped first."""
     changes: dict[tuple[str, str], object] = {}
@@ -153,9 +149,9 @@ async def _next_save(stamps: FileStamps, stop: anyio.Event) -> tuple[str, ...]:
         if not (changes := stamps.changes()):
             with anyio.move_on_after(max(_LOOK_SECONDS, (perf_counter() - began) / _LOOKING_SHARE)):
                 await stop.wait()
-    for _ in range(_MOST_SETTLING if changes else 0):
-        await anyio.sleep(_SETTLE_SECONDS)
-        earlier, changes = changes, stamps.changes()
-        if changes == earlier:
-            break
+        for _ in range(_MOST_SETTLING if changes else 0):
+            await anyio.sleep(_SETTLE_SECONDS)
+            earlier, changes = changes, stamps.changes()
+            if changes == earlier:
+                break
     return tuple(dict.fromkeys(path for path, _ in changes))

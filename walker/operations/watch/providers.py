@@ -12,7 +12,7 @@ from walker.addrs.address import BUILTIN_PROVIDER, ProviderAddress
 from walker.config.model import Configuration
 from walker.diagnostics import has_errors
 from walker.engine.providers import ProviderPool
-from walker.operations.watch.named_files import contents_status, named_paths
+from walker.operations.watch.named_files import TOO_LARGE, NamedFiles, Statuses
 from walker.provider.interface import Provider, ProviderFactory
 from walker.provider.messages import (
     CallRequest,
@@ -44,10 +44,8 @@ _Response = TypeVar("_Response", bound=Response)
 
 class _Answer(NamedTuple):
     response: Response
-    files: Mapping[str, object]
-    """The status of each path that the request named, when it was made."""
-    disturbed: bool
-    """Whether any of them changed while it was being answered."""
+    files: Statuses
+    """Of each path that the request named."""
 
 
 class RememberingProvider(Provider):
@@ -57,10 +55,10 @@ class RememberingProvider(Provider):
     and all that the old one said is forgotten. A provider that raised may have died, and is replaced for the next plan.
     """
 
-    def __init__(self, factory: ProviderFactory, executable: Path | None, directory: Path) -> None:
-        self.executable = executable
+    def __init__(self, factory: ProviderFactory, executable: Path | None, files: NamedFiles) -> None:
+        self.origin = executable, files.directory
         self._factory = factory
-        self._directory = directory
+        self._files = files
         self._inner = factory()
         self._schema: ProviderSchema | None = None
         self._answers: dict[Hashable, _Answer] = {}
@@ -69,14 +67,11 @@ class RememberingProvider(Provider):
         """What `_inner` said to being configured with those settings, if it has been."""
         self._past_configuring = False
         self._spoilt = False
-        self._statuses: dict[str, object] = {}
         self.refreshed_at: datetime | None = None
         """When the oldest of the remembered reads was made."""
-        self.named: set[str] = set()
-        """The paths that the requests of this plan named."""
 
     async def begin_plan(self) -> None:
-        self._past_configuring, self._statuses, self.named = False, {}, set()
+        self._past_configuring = False
         if self._spoilt:
             await self._replace()
 
@@ -120,7 +115,7 @@ class RememberingProvider(Provider):
         type = (await self.schema(SchemaRequest())).resources[request.type].block.value_type
         key = ("read", request.type, encode_msgpack(request.state, type), request.private, _encoded(request.identity))
         self.refreshed_at = self.refreshed_at or datetime.now(UTC)
-        return await self._recall(key, self._inner.read, request)
+        return await self._recall(key, self._inner.read, request, request.state)
 
     async def plan(self, request: PlanRequest) -> PlanResponse:
         """What is proposed follows from the prior object and the configuration."""
@@ -140,7 +135,8 @@ class RememberingProvider(Provider):
         return await self._recall(key, self._inner.read_data, request, request.config)
 
     async def call(self, request: CallRequest) -> CallResponse:
-        return await self._recall(("call", request.name, *map(_encoded, request.arguments)), self._inner.call, request)
+        key = ("call", request.name, *map(_encoded, request.arguments))
+        return await self._recall(key, self._inner.call, request, *request.arguments)
 
     async def open_ephemeral(self, request: ConfigRequest) -> OpenResponse:
         return await self._ask(self._inner.open_ephemeral, request)
@@ -174,30 +170,21 @@ class RememberingProvider(Provider):
             raise
 
     async def _recall(
-        self, key: Hashable, method: Callable[[_Request], Awaitable[_Response]], request: _Request, naming: Value = NULL
+        self, key: Hashable, method: Callable[[_Request], Awaitable[_Response]], request: _Request, *naming: Value
     ) -> _Response:
-        """`naming` is the part of the request in which the paths of files may stand."""
-        answer = self._answers.get(key)
-        if answer is not None and all(self._status(path) == then for path, then in answer.files.items()):
-            self.named.update(answer.files)
-            return cast(_Response, answer.response)
-        before = {path: contents_status(path) for path in named_paths(naming, self._directory)}
-        self.named.update(before)
-        response = await self._ask(method, request)
-        if before:
-            self._statuses = {}
-        if isinstance(response, Response) and not has_errors(response.diagnostics):
-            after = {path: self._status(path) for path in before}
-            # Once may be a person's save. Twice is the provider, which must not be set off again by its own writing.
-            own_writing = answer is not None and answer.disturbed
-            self._answers[key] = _Answer(response, after if own_writing else before, after != before)
-        return response
-
-    def _status(self, path: str) -> object:
-        """Many instances may name one folder, so it is gone through once, until a request may have written to it."""
-        if path not in self._statuses:
-            self._statuses[path] = contents_status(path)
-        return self._statuses[path]
+        """`naming` are the parts of the request in which the paths of files may stand."""
+        files, answer = self._files, self._answers.get(key)
+        if answer is None or files.statuses(answer.files) != answer.files:
+            before = files.statuses(files.paths_in(naming))
+            answer = _Answer(await self._ask(method, request), files.statuses(before, anew=True))
+            if answer.files != before:
+                # Once may be a person's save. Twice is the provider's own writing.
+                answer = _Answer(await self._ask(method, request), files.statuses(before, anew=True))
+        failed = not isinstance(answer.response, Response) or has_errors(answer.response.diagnostics)
+        if not failed and TOO_LARGE not in answer.files.values():
+            self._answers[key] = answer
+        files.rely_on(answer.files, missing_too=failed or isinstance(request, CallRequest))
+        return cast(_Response, answer.response)
 
 
 def _encoded(value: Value) -> bytes:
@@ -211,6 +198,7 @@ class KeptProviders:
         self.kept: dict[ProviderAddress, RememberingProvider] = {}
         self.used: set[ProviderAddress] = set()
         """By the plan that began last."""
+        self.files = NamedFiles()
         self._retired: list[RememberingProvider] = []
 
     async def __aenter__(self) -> Self:
@@ -225,8 +213,9 @@ class KeptProviders:
         self.kept = {}
         await self._close_retired()
 
-    async def begin_plan(self) -> None:
+    async def begin_plan(self, directory: Path) -> None:
         self.used = set()
+        self.files.begin_plan(directory)
         await self._close_retired()
         for provider in self.kept.values():
             await provider.begin_plan()
@@ -236,14 +225,12 @@ class KeptProviders:
     ) -> ProviderPool:
         return _LentPool(self, configuration, given, environ)
 
-    def lend(
-        self, address: ProviderAddress, factory: ProviderFactory, executable: Path | None, directory: Path
-    ) -> Provider:
-        """A provider is replaced once `init` has installed another version of it."""
+    def lend(self, address: ProviderAddress, factory: ProviderFactory, executable: Path | None) -> Provider:
+        """A provider is replaced once `init` has installed another version of it, or the root module is another."""
         kept = self.kept.get(address)
-        if kept is None or kept.executable != executable:
+        if kept is None or kept.origin != (executable, self.files.directory):
             self._retired += [kept] if kept else []
-            kept = self.kept[address] = RememberingProvider(factory, executable, directory)
+            kept = self.kept[address] = RememberingProvider(factory, executable, self.files)
         self.used.add(address)
         return kept
 
@@ -273,7 +260,7 @@ class _LentPool(ProviderPool):
         if address.source == BUILTIN_PROVIDER:
             return super().get(address)
         factory = self._factory(address.source)
-        return self._owner.lend(address, factory, self.executables.get(address.source), self._configuration.directory)
+        return self._owner.lend(address, factory, self.executables.get(address.source))
 
     async def start_used(self) -> None:
         """After the first plan they are running already."""

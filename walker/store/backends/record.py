@@ -9,6 +9,7 @@ import msgspec
 from msgspec import Struct
 
 from walker.diagnostics import Code
+from walker.file_stamps import about_to_read
 from walker.store.backends.arguments import Arguments
 from walker.store.backends.registry import backend_type
 from walker.store.files import replace_file, reported
@@ -54,6 +55,7 @@ def new_record(block: Arguments, complete: Arguments) -> Record:
 
 def read_record(data_folder: Path) -> Record | None:
     path = data_folder / FILE_NAME
+    about_to_read(path)
     with reported("Failed to read the backend's settings", str(path)):
         try:
             file = msgspec.json.decode(path.read_bytes(), type=_File)

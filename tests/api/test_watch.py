@@ -194,6 +194,17 @@ async def test_an_object_that_names_a_file_is_read_again_when_that_changes(works
         assert values(await following()) == {"box_thing.a": "v"}
 
 
+async def test_arguments_that_name_an_unwatched_folder_are_planned_every_time(workspace, write, box):
+    write({"main.tf": thing("root", '"."') + thing("far", '"/dev"') + thing("cloud", '"/"')})
+    await workspace.apply(await workspace.plan())
+    async with watching(workspace) as following:
+        await following()
+        box.forget_calls()
+        write({"more.tf": ""})
+        await following()
+        assert (box.names("plan"), box.names("read")) == (["far", "root"], [])
+
+
 async def test_its_plans_are_neither_saved_nor_applied(workspace, write, tmp_path):
     write({"main.tf": thing("a")})
     async with watching(workspace) as following:

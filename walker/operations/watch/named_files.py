@@ -19,11 +19,11 @@ _LONGEST_PATH: Final = 1024
 _MOST_FILES: Final = 10_000
 _MOST_BYTES: Final = 64 << 20
 _PASSED_OVER: Final = (".git", ".terraform")
-TOO_LARGE: Final = "too large"
-"""The status of a folder with too many files to go through."""
+UNSEEN: Final = "unseen"
+"""The status of a folder that is not gone through, because it is too large or too busy."""
 
 Statuses: TypeAlias = Mapping[str, object]
-"""By path. That of a folder is a dict, and that of a missing path None."""
+"""By path. That of a missing one is None."""
 
 
 class NamedFiles:
@@ -33,7 +33,7 @@ class NamedFiles:
         self.directory = Path()
         self._seen: dict[str, object] = {}
         """Many instances may name one folder, so it is gone through once in a plan, and after each request."""
-        self._too_large: set[str] = set()
+        self._unseen: set[str] = set()
         self._relied_on: dict[str, object] = {}
         self._restless: set[str] = set()
         """The paths that changed while the last plan was being made."""
@@ -69,7 +69,7 @@ class NamedFiles:
         """A change during one plan may be a save. During two in a row it is a provider, which must not be chased."""
         earlier, self._restless = self._restless, set()
         for path, then in self._relied_on.items():
-            if then is TOO_LARGE or (isinstance(then, dict) and not self._is_quiet(path)):
+            if then is UNSEEN:
                 continue
             if (now := self._look(path)) != then:
                 self._restless.add(path)
@@ -83,8 +83,8 @@ class NamedFiles:
         return Path(path).parts[:2] == self.directory.parts[:2]
 
     def _look(self, path: str) -> object:
-        if path in self._too_large:
-            return TOO_LARGE
+        if path in self._unseen:
+            return UNSEEN
         try:
             found = os.stat(path)
             if stat.S_ISREG(found.st_mode):
@@ -93,9 +93,11 @@ class NamedFiles:
                 return (found.st_mode, _digest(path, file_status(path))) if hashed else file_status(path)
         except (OSError, ValueError):
             return None
-        status = _folder_status(path) if stat.S_ISDIR(found.st_mode) else None
-        if status is TOO_LARGE:
-            self._too_large.add(path)
+        if not stat.S_ISDIR(found.st_mode):
+            return None
+        status = _folder_status(path) if self._is_quiet(path) else UNSEEN
+        if status is UNSEEN:
+            self._unseen.add(path)
         return status
 
 
@@ -116,7 +118,7 @@ def _folder_status(path: str) -> object:
             found[file] = stamp(partial(file_status, file))
         entered.add(real)
         if len(found) > _MOST_FILES:
-            return TOO_LARGE
+            return UNSEEN
     return found
 
 

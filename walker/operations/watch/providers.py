@@ -12,7 +12,7 @@ from walker.addrs.address import BUILTIN_PROVIDER, ProviderAddress
 from walker.config.model import Configuration
 from walker.diagnostics import has_errors
 from walker.engine.providers import ProviderPool
-from walker.operations.watch.named_files import TOO_LARGE, NamedFiles, Statuses
+from walker.operations.watch.named_files import UNSEEN, NamedFiles, Statuses
 from walker.provider.interface import Provider, ProviderFactory
 from walker.provider.messages import (
     CallRequest,
@@ -181,7 +181,7 @@ class RememberingProvider(Provider):
                 # Once may be a person's save. Twice is the provider's own writing.
                 answer = _Answer(await self._ask(method, request), files.statuses(before, anew=True))
         failed = not isinstance(answer.response, Response) or has_errors(answer.response.diagnostics)
-        if not failed and TOO_LARGE not in answer.files.values():
+        if not failed and (isinstance(request, ReadRequest) or UNSEEN not in answer.files.values()):
             self._answers[key] = answer
         files.rely_on(answer.files, missing_too=failed or isinstance(request, CallRequest))
         return cast(_Response, answer.response)

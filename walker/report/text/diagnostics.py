@@ -42,7 +42,7 @@ def merged(warnings: Sequence[Diagnostic]) -> list[list[Diagnostic]]:
 
 
 def abridged(groups: Iterable[list[Diagnostic]]) -> list[tuple[list[Diagnostic], list[Diagnostic]]]:
-    """Each group to show in full, with the errors to list after it in a line each.
+    """Each group to show in full, with the errors to list after it by their details alone.
 
     Those are errors of one kind at one place that say something else about each instance, past the first few.
     """
@@ -51,8 +51,7 @@ def abridged(groups: Iterable[list[Diagnostic]]) -> list[tuple[list[Diagnostic],
     for group in groups:
         first = group[0]
         listed: list[Diagnostic] = []
-        is_brief = len(group) == 1 and len(first.detail.splitlines()) <= 1
-        if is_brief and first.severity == "error" and first.address and first.range:
+        if len(group) == 1 and first.severity == "error" and first.address and first.range:
             earlier = alike.setdefault((first.summary, first.range), [])
             if len(earlier) == _MOST_IN_FULL:
                 earlier[-1].append(first)
@@ -63,7 +62,8 @@ def abridged(groups: Iterable[list[Diagnostic]]) -> list[tuple[list[Diagnostic],
 
 
 def listed_text(errors: Sequence[Diagnostic]) -> str:
-    lines = "".join(f"  {one_line(error.address or '')}: {one_line(error.detail)}\n" for error in errors)
+    details = (harmless(error.detail).replace("\n", "\n    ") for error in errors)
+    lines = "".join(f"  {one_line(error.address or '')}: {text}\n" for error, text in zip(errors, details, strict=True))
     return f"\nThe same place fails in {counted(len(errors), 'more instance')}:\n{lines}" if errors else ""
 
 

@@ -11,6 +11,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from benchmarks.suites import PEERS, WALKER, WALKER_BY_INSTANCE
+from walker.version import VERSION
 
 ROOT = Path(__file__).resolve().parent.parent
 
@@ -36,7 +37,7 @@ def installed_tools() -> dict[str, Tool]:
     command = (str(script),) if script.exists() else (sys.executable, "-m", "walker")
     python = f"Python {platform.python_version()}"
     commit = _first_line("git", "rev-parse", "--short", "HEAD")
-    version = f"{_first_line(*command, 'version')}{f' ({commit})' if commit else ''} on {python}"
+    version = f"walker v{VERSION}{f' ({commit})' if commit else ''} on {python}"
     tools = {
         WALKER: Tool(command, version),
         WALKER_BY_INSTANCE: Tool(command, version, ("-order=instance",)),

@@ -19,7 +19,7 @@ from benchmarks.sameness import fingerprint
 from benchmarks.suites import SPEEDUPS, SUITES, TOOLS, cases
 from benchmarks.tables import markdown
 from benchmarks.timing import Failed, GaveUp, timed
-from benchmarks.tools import child_environment
+from benchmarks.tools import child_environment, installed_tools
 from walker.cli.program import run
 
 PLAN = """{tool} will perform the following actions:
@@ -123,6 +123,10 @@ def test_a_process_is_given_up_at_the_limit_and_a_failure_says_why(tmp_path):
         timed([sys.executable, "-c", "import signal; signal.pause()"], tmp_path, {}, tmp_path / "out", 0.05)
     with pytest.raises(Failed, match="exit status 1: no good"):
         timed([sys.executable, "-c", "raise SystemExit('no good')"], tmp_path, {}, tmp_path / "out", 60)
+
+
+def test_walker_is_named_as_itself_and_not_as_the_terraform_that_it_stands_for():
+    assert installed_tools()["walker"].version.startswith("walker v")
 
 
 def test_children_do_not_inherit_settings_that_would_skew_them(monkeypatch):

@@ -132,7 +132,7 @@ def test_a_plan_with_warm_caches_imports_nothing_heavy(write):
         log = subprocess.run(command, cwd=root, capture_output=True, text=True, check=True).stderr
     imported = {line.split("|")[-1].strip().partition(".")[0] for line in log.splitlines()}
     assert "click" in imported
-    assert not imported & {"rich", "structlog", "lark", "httpx", "grpclib", "cryptography", "yaml", "difflib"}
+    assert not imported & {"rich", "structlog", "lark", "httpx", "h2", "cryptography", "yaml", "difflib"}
 
 
 def test_text_is_utf8_whatever_the_locale(tmp_path, spawn):

@@ -3,6 +3,8 @@
 import pytest
 from google.protobuf import descriptor_pb2, descriptor_pool, empty_pb2, timestamp_pb2
 from google.protobuf.descriptor import FieldDescriptor
+from grpclib.client import Channel
+from grpclib.config import Configuration
 from grpclib.reflection.v1alpha import reflection_grpc, reflection_pb2
 
 SCALARS = {
@@ -46,8 +48,10 @@ def compare(protocol, name, theirs, seen):
 async def test_every_method_and_field_is_as_the_binary_describes_it(opened, binary, name, version, unused):
     async with opened(binary(name)) as provider:
         channel = await provider._client.channel()
-        service = await reflected_service(channel._channel, f"tfplugin{version}.Provider")
-        stdio = await reflected_service(channel._channel, "plugin.GRPCStdio")
+        config = Configuration(ssl_target_name_override=channel._host_name)
+        async with Channel(path=channel._address, ssl=channel._context, config=config) as reflecting:
+            service = await reflected_service(reflecting, f"tfplugin{version}.Provider")
+            stdio = await reflected_service(reflecting, "plugin.GRPCStdio")
     protocol, seen = channel.protocol, set()
     assert protocol.version == version
     for method_name, method in protocol.methods.items():

@@ -14,6 +14,7 @@ from h2 import events
 from h2.config import H2Configuration
 from h2.connection import H2Connection
 from h2.settings import SettingCodes, Settings
+from hyperframe.frame import GoAwayFrame
 
 from walker.plugins.channel import PluginChannel
 from walker.plugins.header_codecs import RememberingDecoder, RememberingEncoder
@@ -170,18 +171,23 @@ async def test_a_reply_that_is_not_whole_and_single_is_refused(body, trailers, r
             await channel.call(METHOD, {})
 
 
+async def test_a_server_that_is_not_grpc_is_reported_with_its_status():
+    async with faulty(lambda h2, stream, _: h2.send_headers(stream, [(":status", "404")], end_stream=True)) as channel:
+        with pytest.raises(CallRefused, match="HTTP status 404"):
+            await channel.call(METHOD, {})
+
+
 @pytest.mark.parametrize("size", [0, 1 << 20])
 @pytest.mark.parametrize(
-    "fault",
+    ("fault", "reason"),
     [
-        lambda h2, stream, writer: h2.reset_stream(stream),
-        lambda h2, stream, writer: writer.write(b"\0\0\x08\x07\0\0\0\0\0" + bytes(8)),
-        lambda h2, stream, writer: writer.write(b"\0\0\0\0\0\0\0\0\0"),
-        lambda h2, stream, writer: writer.close(),
+        (lambda h2, stream, writer: h2.reset_stream(stream, 2), "reset 2"),
+        (lambda h2, stream, writer: writer.write(GoAwayFrame(error_code=11).serialize()), "GOAWAY 11"),
+        (lambda h2, stream, writer: writer.write(bytes(9)), "broke the HTTP/2 protocol"),
+        (lambda h2, stream, writer: writer.close(), "was lost"),
     ],
-    ids=["reset", "go away", "bad frame", "hang up"],
 )
-async def test_a_call_that_is_cut_off_is_lost_and_is_not_sent_again(fault, size):
+async def test_a_call_that_is_cut_off_is_lost_and_is_not_sent_again(fault, reason, size):
     requests = []
 
     def fail_once(h2, stream, writer):
@@ -192,7 +198,7 @@ async def test_a_call_that_is_cut_off_is_lost_and_is_not_sent_again(fault, size)
             respond(h2, stream, framed(b"later"))
 
     async with faulty(fail_once, on=events.RequestReceived) as channel:
-        with pytest.raises(CallLost):
+        with pytest.raises(CallLost, match=reason):
             await channel.call(METHOD, {"private": bytes(size)})
         assert (await channel.call(METHOD, {})).private == b"later"
     assert len(requests) == 2

@@ -118,6 +118,8 @@ def _check_ending(stream: Stream) -> None:
     if stream.failure is not None:
         raise CallLost(stream.failure)
     status = stream.headers.get(b"grpc-status")
+    if status is None and (http_status := stream.headers.get(b":status", b"200")) != b"200":
+        raise CallRefused(f"it answered with HTTP status {unquote(http_status)}, and not with gRPC")
     if status is None or (status == _OK and stream.body):
         raise CallRefused(_GARBLED)
     if status != _OK:

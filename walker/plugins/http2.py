@@ -133,13 +133,14 @@ class Connection(asyncio.Protocol):
                     stream.body += event.data
                     stream.changed.set()
             case events.StreamEnded() | events.StreamReset() if event.stream_id in self._streams:
-                reset = isinstance(event, events.StreamReset)
-                self._streams[event.stream_id].end("it reset the call" if reset else None)
+                failure = f"HTTP/2 reset {event.error_code:d}" if isinstance(event, events.StreamReset) else None
+                self._streams[event.stream_id].end(failure)
                 self._room.set()
             case events.WindowUpdated() | events.RemoteSettingsChanged():
                 self._room.set()
             case events.ConnectionTerminated():
-                self.close("it ended the connection")
+                # h2 takes no frame after this one, so a server cannot finish its calls first. Providers do not try to.
+                self.close(f"HTTP/2 GOAWAY {event.error_code:d}")
 
     async def _wait_for_room(self) -> None:
         self._flush()

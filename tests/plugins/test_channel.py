@@ -49,6 +49,7 @@ async def faulty(answer, on=events.StreamEnded, most_streams=100):
             while data := await reader.read(1 << 16):
                 for event in h2.receive_data(data):
                     if isinstance(event, on):
+                        writer.write(h2.data_to_send())
                         answer(h2, event.stream_id, writer)
                 writer.write(h2.data_to_send())
 

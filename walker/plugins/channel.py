@@ -2,7 +2,7 @@
 
 A call is one HTTP/2 request. Each message in either body follows a flag and its length, and the trailers hold the
 status. That is all of gRPC that plugins use. grpclib's client is not used, since a large plan that does not wait for a
-cloud takes a sixth longer with it.
+cloud takes an eighth longer with it.
 """
 
 import asyncio
@@ -24,7 +24,7 @@ _GARBLED = "its reply is not a message of the plugin protocol"
 
 
 class PluginChannel:
-    """A call that finds the connection lost makes another. No call is ever sent twice."""
+    """If the connection is lost, the next call connects again. No call is ever sent twice."""
 
     def __init__(
         self, version: int, address: str | tuple[str, int], context: ssl.SSLContext | None, host_name: str | None

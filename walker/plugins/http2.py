@@ -22,6 +22,7 @@ _CONFIGURATION = H2Configuration(
     normalize_inbound_headers=False,
     normalize_outbound_headers=False,
 )
+"""The headers that are sent are fixed, and only a status is read from those that come, so checks would be wasted."""
 
 
 class Stream:
